@@ -1,0 +1,11 @@
+//! Checks of `y = α·op(A)·x + β·y`.
+
+pub(crate) mod bad_input;
+pub(crate) mod cases;
+pub(crate) mod concurrency;
+mod mode;
+mod problem;
+pub(crate) mod properties;
+
+pub use mode::{Mode, Product};
+pub use problem::{compare, random_array};

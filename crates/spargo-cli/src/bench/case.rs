@@ -1,0 +1,73 @@
+//! One product, set up so that Spargo and its peer are timed on the same arrays and judged by the same reference.
+
+use anyhow::Result;
+use spargo::{
+    Array, Context, Csr, CsrRef, HostSlice, HostVec, Number, Op, Storage, Strided, c64,
+    reference::{self, SpmvOperands, Sum},
+    spmv::Operands,
+};
+use spargo_check::spmv::{Mode, compare, random_array};
+
+use super::{
+    clock::{self, Timing},
+    report::{Details, Record},
+};
+
+pub struct Case<'a> {
+    pub op: Op,
+    pub host: Csr<HostSlice<'a>>,
+    pub a: Csr<Array>,
+    pub vectors: Vectors,
+}
+
+pub struct Vectors {
+    pub x: Array,
+    pub y: Array,
+    poison: Array,
+    expected: Vec<Sum>,
+}
+
+impl Vectors {
+    /// Times `call`, checks what it leaves in a `y` that held NaN, and returns the largest error too.
+    pub fn time(
+        &mut self,
+        cx: &mut Context,
+        mut call: impl FnMut(&mut Context, &Array, &mut Array) -> Result<()>,
+    ) -> Result<(Timing, f64)> {
+        cx.copy(&self.poison, &mut self.y)?;
+        let timing = clock::time(cx, |cx| call(cx, &self.x, &mut self.y))?;
+        Ok((timing, compare(&self.expected, Strided::whole(cx.download(&self.y)?.view()))?))
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(cx: &Context, host: Csr<HostSlice<'a>>, op: Op) -> Result<Self> {
+        let ((rows, cols), dtype) = (op.shape(host.pattern.rows, host.pattern.cols), host.values.dtype());
+        let x = random_array(&mut fastrand::Rng::with_seed(1), dtype, cols)?;
+        let poison = HostVec::collect(dtype, (0..rows).map(|_| Number::Float(c64::new(f64::NAN, f64::NAN))))?;
+        let expected = reference::spmv(op, host, &SpmvOperands::new(x.view(), poison.view()));
+        let vectors =
+            Vectors { x: cx.upload(x.view())?, y: cx.zeros(dtype, rows)?, poison: cx.upload(poison.view())?, expected };
+        Ok(Self { op, host, a: host.try_map(|array| cx.upload(*array))?, vectors })
+    }
+
+    /// Fills in Spargo's side of `record`.
+    pub fn time_spargo(&mut self, cx: &mut Context, mode: Mode, record: Record) -> Result<Record> {
+        let a = CsrRef::new(cx, self.a.map(Array::view))?;
+        let (product, plan_us) = clock::time_plan(cx, |cx| Ok(mode.prepare(cx, self.op, a)?))?;
+        let (timing, error) = self.vectors.time(cx, |cx, x, y| Ok(product.run(cx, Operands::new(x, y))?))?;
+        let csr_bytes = self.a.pattern.size() + self.a.values.size();
+        let bytes = csr_bytes + self.vectors.x.size() + self.vectors.y.size();
+        let details = Details {
+            nnz: self.a.values.len(),
+            host_us: timing.host_us,
+            strategy: product.info().map(|info| format!("{:?}", info.strategy)),
+            plan_bytes: product.info().map_or(0, |info| info.bytes),
+            csr_bytes,
+            bandwidth_share: bytes as f64 / (timing.time_us * 1e-6) / record.details.copy_bandwidth,
+            ..record.details
+        };
+        let plan_us = if product.info().is_some() { plan_us } else { 0.0 };
+        Ok(Record { mode: mode.name().into(), time_us: timing.time_us, plan_us, error, details, ..record })
+    }
+}

@@ -1,0 +1,119 @@
+//! The `spargo` command, as a user runs it.
+
+use std::{fs, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// [[1, 2, 0], [0, 0, 3]]
+const A: &str = "%%MatrixMarket matrix coordinate real general\n2 3 3\n1 1 1\n1 2 2\n2 3 3\n";
+
+/// A folder that holds `a.mtx`, and in which the command runs.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        desk.write("a.mtx", A);
+        desk
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Standard output if it succeeds, and otherwise standard error.
+    fn run(&self, line: &str) -> Result<String, String> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spargo"));
+        let output = command.args(line.split(' ')).current_dir(&self.0).env("SPARGO_DEVICE", "cpu").output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(output.status.code().is_some_and(|code| code <= 2), "`{line}` crashed: {err}");
+        if output.status.success() { Ok(out) } else { Err(err) }
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(line).unwrap()).unwrap()
+    }
+}
+
+fn array(field: &str, body: &str) -> String {
+    format!("%%MatrixMarket matrix array {field} general\n{body}")
+}
+
+#[test]
+fn mul_writes_the_product() {
+    let desk = Desk::new();
+    assert_eq!(desk.run("mul a.mtx").unwrap(), array("real", "2 1\n3.0\n3.0\n"));
+    assert_eq!(desk.run("mul a.mtx --op t").unwrap(), array("real", "3 1\n1.0\n2.0\n3.0\n"));
+    desk.write("b.mtx", &array("integer", "3 2\n1\n10\n100\n-1\n0\n1\n"));
+    assert_eq!(desk.run("mul a.mtx b.mtx -o c.mtx").unwrap(), "");
+    assert_eq!(desk.read("c.mtx"), array("real", "2 2\n21.0\n300.0\n-1.0\n3.0\n"));
+    desk.write("z.mtx", "%%MatrixMarket matrix coordinate complex general\n1 1 1\n1 1 1 2\n");
+    assert_eq!(desk.run("mul z.mtx --op h").unwrap(), array("complex", "1 1\n1.0 -2.0\n"));
+    desk.write("i.mtx", "%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 9007199254740993\n");
+    assert_eq!(desk.run("mul i.mtx").unwrap(), array("integer", "1 1\n9007199254740993\n"));
+}
+
+#[test]
+fn bad_input_gives_one_error_and_keeps_the_output_file() {
+    let desk = Desk::new();
+    desk.write("c.mtx", "precious");
+    desk.write("past.mtx", &A.replace("2 3 3\n1 1", "2 3 3\n5 1"));
+    desk.write("short.mtx", &array("real", "2 1\n1\n1\n"));
+    desk.write("huge.mtx", &array("integer", "1 1\n9007199254740993\n"));
+    let cases = [
+        ("past.mtx", "past.mtx: line 3: the row is 5, but the matrix has 2 rows"),
+        ("absent.mtx", "absent.mtx: No such file"),
+        ("a.mtx short.mtx", "B needs 3 rows, but it is 2 × 1"),
+        ("huge.mtx huge.mtx", "could overflow 64-bit integers"),
+        ("gen:nothing", "not one of the generators"),
+        ("a.mtx --device cuda:99", "device cuda:99 is not available"),
+        ("a.mtx --device abacus", "`abacus` is not auto, cpu"),
+    ];
+    for (arguments, words) in cases {
+        let error = desk.run(&format!("mul {arguments} -o c.mtx")).unwrap_err();
+        assert!(error.contains(words) && error.lines().count() == 1, "`{error}` should say `{words}`");
+        assert_eq!(desk.read("c.mtx"), "precious");
+    }
+}
+
+#[test]
+fn info_describes_the_matrix() {
+    let desk = Desk::new();
+    let info = desk.json("info a.mtx --json");
+    assert_eq!([&info["rows"], &info["cols"], &info["nnz"], &info["row_lengths"]["max"]], [2, 3, 3, 2]);
+    assert_eq!([&info["field"], &info["symmetry"]], ["real", "general"]);
+    assert!(desk.run("info gen:stencil5:40").unwrap().contains("Diagonals on cpu"));
+}
+
+#[test]
+fn auto_is_never_a_software_driver() {
+    let list = Desk::new().run("devices").unwrap();
+    let auto: Vec<_> = list.lines().filter(|line| line.ends_with("(auto)")).collect();
+    assert!(list.starts_with("cpu") && auto.len() == 1 && !auto[0].contains("llvmpipe"), "{list}");
+}
+
+#[test]
+fn check_runs_the_named_checks() {
+    let desk = Desk::new();
+    assert!(desk.run("check zero_beta").unwrap().ends_with("1 passed, 0 failed\n"));
+    assert!(desk.run("check nothing_of_this_name").unwrap_err().contains("no check"));
+}
+
+#[test]
+fn bench_reports_each_mode_and_compares() {
+    let desk = Desk::new();
+    let records = desk.json("bench spmv gen:stencil5:30 --json");
+    let modes: Vec<_> = records.as_array().unwrap().iter().map(|record| &record["mode"]).collect();
+    assert_eq!(modes, ["one-shot", "analysed", "packed", "packed"]);
+    for key in ["op", "matrix", "dtype", "device", "time_us", "plan_us", "peer", "peer_time_us", "error"] {
+        assert!(records[0].get(key).is_some(), "no {key}");
+    }
+    desk.write("old.json", &records.to_string());
+    assert!(desk.run("bench spmv gen:stencil5:30 --compare old.json").unwrap().contains("against the old run"));
+    assert!(desk.run("bench spmv a.mtx --vs cusparse").unwrap_err().contains("does not run on cpu"));
+}

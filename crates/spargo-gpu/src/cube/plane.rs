@@ -1,0 +1,84 @@
+//! Cooperation between the lanes of a plane. Every lane of the plane must make each call.
+//!
+//! A plane here is [`Plane`] adjacent lanes, which may be only part of a physical one.
+
+use cubecl::prelude::*;
+
+use super::{unit, unit_in_grid};
+use crate::runtime::{Plane, Ptx};
+
+#[cube]
+pub fn lane() -> usize {
+    unit() % Plane::value()
+}
+
+/// This plane's number in its cube.
+#[cube]
+pub fn in_cube() -> usize {
+    unit() / Plane::value()
+}
+
+/// This plane's number in the grid.
+#[cube]
+pub fn in_grid(cube: usize) -> usize {
+    unit_in_grid(cube) / Plane::value()
+}
+
+/// The physical lane at which this plane starts.
+#[cube]
+fn origin() -> u32 {
+    UNIT_POS_PLANE - lane() as u32
+}
+
+/// A bit for each lane whose `flag` is set.
+#[cube]
+pub fn votes(flag: bool) -> u32 {
+    let ptx = Ptx::value();
+    let width = Plane::value();
+    let ballot = plane_ballot(flag);
+    if comptime![ptx == 1] {
+        ballot.extract(0usize)
+    } else {
+        (ballot.extract_dynamic(origin() as usize / 32) >> (origin() % 32)) & comptime![u32::MAX >> (32 - width)]
+    }
+}
+
+/// The `value` of lane `source`.
+#[cube]
+pub fn from_lane<T: CubePrimitive>(value: T, source: usize) -> T {
+    let ptx = Ptx::value();
+    if comptime![ptx == 1] {
+        plane_shuffle(value, source as u32)
+    } else {
+        plane_shuffle(value, origin() + source as u32)
+    }
+}
+
+#[cube]
+pub fn least(value: u32) -> u32 {
+    let width = Plane::value();
+    let mut least = value;
+    #[unroll]
+    for level in 0..comptime![width.ilog2()] {
+        least = min(least, plane_shuffle_xor(least, comptime![1u32 << level]));
+    }
+    least
+}
+
+#[cube]
+pub fn greatest(value: u32) -> u32 {
+    !least(!value)
+}
+
+/// The sum of `value` over this lane and the ones before it.
+#[cube]
+pub fn running_sum(value: usize) -> usize {
+    let width = Plane::value();
+    let mut sum = value;
+    #[unroll]
+    for level in 0..comptime![width.ilog2()] {
+        let before = plane_shuffle_up(sum, comptime![1u32 << level]);
+        sum += select(lane() >= comptime![1usize << level], before, 0usize);
+    }
+    sum
+}

@@ -1,0 +1,185 @@
+//! A stable radix sort of non-negative integers.
+
+use cubecl::prelude::*;
+use spargo_core::{Result, Storage};
+
+use super::{scan, scan::sum_before};
+use crate::{
+    cube::{Position, plane, unit},
+    runtime::{Buffer, Grid, Plane, Span, Stream, Units, params},
+};
+
+const DIGIT_BITS: usize = 8;
+const DIGITS: usize = 1 << DIGIT_BITS;
+/// The keys that each unit takes.
+const DEPTH: usize = 8;
+
+define_scalar!(Key);
+
+params! {
+    /// One pass, which orders the keys by one digit.
+    struct Pass(PassArgs) {
+        keys: Box<[Key]>,
+        origins: Box<[Position]>,
+        len: usize,
+        shift: u32,
+        /// For each digit and then each cube: how many such keys the cube has, and after the scan, where they go.
+        slots: Box<[Position]>,
+        cubes: usize,
+        sorted_keys: Box<[Key]>,
+        sorted_origins: Box<[Position]>,
+        /// In the first pass a key's origin is its position.
+        is_first: bool,
+    }
+}
+
+#[cube]
+fn digit_of(key: Key, shift: u32) -> usize {
+    usize::cast_from(key >> Key::cast_from(shift)) % DIGITS
+}
+
+#[cube]
+fn count_digits(p: &mut Pass, cube: usize) {
+    let units = Units::value();
+    let counts = Shared::<[Atomic<u32>]>::new_slice(DIGITS);
+    for digit in range_stepped(unit(), DIGITS, units) {
+        counts[digit].store(0u32);
+    }
+    sync_cube();
+    #[unroll]
+    for step in 0..DEPTH {
+        let index = (cube * DEPTH + step) * units + unit();
+        if index < p.len {
+            counts[digit_of(p.keys[index], p.shift)].fetch_add(1u32);
+        }
+    }
+    sync_cube();
+    for digit in range_stepped(unit(), DIGITS, units) {
+        p.slots[digit * p.cubes + cube] = Position::cast_from(counts[digit].load());
+    }
+}
+
+/// The live lanes that hold the same digit as this one.
+#[cube]
+fn peers_of(digit: usize, live: bool) -> u32 {
+    let mut peers = plane::votes(live);
+    #[unroll]
+    for bit in 0..DIGIT_BITS {
+        let set = (digit >> bit) % 2 == 1;
+        let votes = plane::votes(set);
+        peers &= select(set, votes, !votes);
+    }
+    peers
+}
+
+/// Orders a cube's keys in shared memory first, so that the keys of one digit are written side by side.
+#[cube]
+fn move_keys(p: &mut Pass, cube: usize) {
+    let (units, width) = (Units::value(), Plane::value());
+    let planes = comptime![units / width];
+    let first = cube * units * DEPTH;
+    // For each plane and digit: a count, and later the place in the cube of the first such key.
+    let mut counts = Shared::<[u32]>::new_slice(comptime![planes * DIGITS]);
+    // For each digit: its place in the output less its place in the cube.
+    let mut shifts = Shared::<[usize]>::new_slice(DIGITS);
+    // The position in the cube of the key that goes to each place.
+    let mut sources = Shared::<[u32]>::new_slice(comptime![units * DEPTH]);
+    for index in range_stepped(unit(), planes * DIGITS, units) {
+        counts[index] = 0u32;
+    }
+    sync_cube();
+
+    // Each plane takes adjacent keys in order, which keeps the sort stable.
+    let own = plane::in_cube() * width * DEPTH + plane::lane();
+    let mut counters = Array::<usize>::new(DEPTH);
+    let mut ranks = Array::<u32>::new(DEPTH);
+    #[unroll]
+    for step in 0..DEPTH {
+        let key = p.keys[min(first + own + step * width, p.len - 1)];
+        counters[step] = plane::in_cube() * DIGITS + digit_of(key, p.shift);
+    }
+    #[unroll]
+    for step in 0..DEPTH {
+        let live = first + own + step * width < p.len;
+        let peers = peers_of(counters[step], live);
+        let earlier = peers & ((1u32 << plane::lane() as u32) - 1);
+        ranks[step] = counts[counters[step]] + earlier.count_ones();
+        sync_plane();
+        if live && earlier == 0 {
+            counts[counters[step]] += peers.count_ones();
+        }
+        sync_plane();
+    }
+    sync_cube();
+
+    let share = comptime![DIGITS / units];
+    let mut total = 0u32;
+    for index in 0..share * planes {
+        total += counts[index % planes * DIGITS + unit() * share + index / planes];
+    }
+    let mut place = sum_before(total as usize);
+    for digit in unit() * share..(unit() + 1) * share {
+        shifts[digit] = usize::cast_from(p.slots[digit * p.cubes + cube]) - place;
+        for other in 0..planes {
+            let count = counts[other * DIGITS + digit];
+            counts[other * DIGITS + digit] = place as u32;
+            place += count as usize;
+        }
+    }
+    sync_cube();
+
+    #[unroll]
+    for step in 0..DEPTH {
+        if first + own + step * width < p.len {
+            sources[(counts[counters[step]] + ranks[step]) as usize] = (own + step * width) as u32;
+        }
+    }
+    sync_cube();
+    #[unroll]
+    for step in 0..DEPTH {
+        let place = step * units + unit();
+        if first + place < p.len {
+            let source = first + sources[place] as usize;
+            let key = p.keys[source];
+            let target = shifts[digit_of(key, p.shift)] + place;
+            p.sorted_keys[target] = key;
+            if p.is_first {
+                p.sorted_origins[target] = Position::cast_from(source);
+            } else {
+                p.sorted_origins[target] = p.origins[source];
+            }
+        }
+    }
+}
+
+/// Keys in order, with the position that each had.
+pub struct Sorted {
+    pub keys: Buffer,
+    pub origins: Buffer,
+}
+
+/// Sorts `keys`, none of which may exceed `largest`. Equal keys keep their order.
+pub fn sort(stream: &Stream, keys: Span<'_>, largest: usize) -> Result<Sorted> {
+    let (len, position) = (keys.len(), stream.position_type(keys.len()));
+    let grid = Grid::covering(stream.hardware(), len.div_ceil(DEPTH));
+    let mut slots = stream.allocate(position, DIGITS * grid.cubes)?;
+    let mut pass = |keys: Span<'_>, origins: Span<'_>, shift| {
+        let sorted = Sorted { keys: stream.allocate(keys.dtype(), len)?, origins: stream.allocate(position, len)? };
+        let (sorted_keys, sorted_origins) = (sorted.keys.span(), sorted.origins.span());
+        let (cubes, is_first) = (grid.cubes, shift == 0);
+        let args =
+            PassArgs { keys, origins, len, shift, slots: slots.span(), cubes, sorted_keys, sorted_origins, is_first };
+        // SAFETY: the kernel reads below `len`, and writes a slot for each digit and cube.
+        unsafe { stream.launch::<Pass>(count_digits::expand, grid, &args) }?;
+        scan(stream, &mut slots, len)?;
+        let args =
+            PassArgs { keys, origins, len, shift, slots: slots.span(), cubes, sorted_keys, sorted_origins, is_first };
+        // SAFETY: the scanned slots give each key its own place below `len` in the new arrays.
+        unsafe { stream.launch::<Pass>(move_keys::expand, grid, &args) }.map(|()| sorted)
+    };
+    let mut sorted = pass(keys, Span::UNUSED.retyped(position), 0)?;
+    for shift in (0..usize::BITS - largest.leading_zeros()).step_by(DIGIT_BITS).skip(1) {
+        sorted = pass(sorted.keys.span(), sorted.origins.span(), shift)?;
+    }
+    Ok(sorted)
+}

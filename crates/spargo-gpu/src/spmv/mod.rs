@@ -1,0 +1,26 @@
+//! `y = α·op(A)·x + β·y` on a GPU.
+//!
+//! Two layouts do the work. Tiles cut CSR into equal shares and suit any matrix. Slices put rows side by side and suit
+//! rows of like length; a packed plan uses them where they pay, and tiles for the rest, in one launch.
+
+mod joining;
+mod one_shot;
+mod pack;
+mod plan;
+mod product;
+mod scatter;
+mod segments;
+mod slices;
+mod slicing;
+mod survey;
+mod tiles;
+mod tiling;
+mod values;
+
+pub use one_shot::{one_shot, one_shot_workspace};
+pub use plan::{Analysis, PackedMatrix};
+
+use crate::Span;
+
+/// The dense operands of a product, in device memory.
+pub type Operands<'a> = spargo_core::spmv::Operands<Span<'a>, Span<'a>>;

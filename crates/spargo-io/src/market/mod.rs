@@ -1,0 +1,10 @@
+//! The Matrix Market exchange format, plain or compressed with gzip or bzip2.
+
+mod body;
+mod header;
+mod read;
+mod write;
+
+pub use header::{Field, Header, Layout, Symmetry};
+pub use read::{Contents, read, read_path};
+pub use write::{replace_file, write_dense, write_sparse};

@@ -1,0 +1,137 @@
+//! Where operations run: a device, with a stream and a workspace if it is a GPU.
+
+use std::{ffi::c_void, sync::Arc};
+
+use spargo_core::{Dtype, Error, HostSlice, HostVec, Result, Scalar, Storage};
+use spargo_cpu::Cpu;
+use spargo_gpu::{Graph, Stream, Workspace, WorkspaceSize};
+
+use crate::{Array, Device, View, ViewMut, array::Place, device::Kind};
+
+pub(crate) enum Backend {
+    Cpu(Arc<Cpu>),
+    Gpu(Stream, Workspace),
+}
+
+/// One line of work on a device. Give each thread its own; matrices and plans can be shared between them.
+///
+/// On a GPU, products are queued on the context's stream and return at once. Before another context uses an array that
+/// this one has written, call [`Context::synchronize`].
+pub struct Context(pub(crate) Backend);
+
+/// The workspace that a run needs. It is always empty on the CPU.
+pub type Needs = WorkspaceSize;
+
+impl Context {
+    /// A context with a stream of its own.
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self(match &device.0 {
+            Kind::Cpu(cpu) => Backend::Cpu(Arc::clone(cpu)),
+            Kind::Gpu(gpu) => Backend::Gpu(Stream::new(gpu)?, Workspace::default()),
+        }))
+    }
+
+    /// A context on the caller's `CUstream`.
+    ///
+    /// # Safety
+    /// The stream must belong to the device's primary context, and outlive this context and its graphs.
+    pub unsafe fn on_stream(device: &Device, stream: *mut c_void) -> Result<Self> {
+        let gpu = device.gpu().ok_or_else(|| Error::Unsupported("the CPU has no streams".into()))?;
+        // SAFETY: as the caller promises.
+        Ok(Self(Backend::Gpu(unsafe { Stream::from_raw(gpu, stream) }?, Workspace::default())))
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> Device {
+        Device(match &self.0 {
+            Backend::Cpu(cpu) => Kind::Cpu(Arc::clone(cpu)),
+            Backend::Gpu(stream, _) => Kind::Gpu(stream.gpu()),
+        })
+    }
+
+    pub(crate) fn stream(&self) -> Option<&Stream> {
+        match &self.0 {
+            Backend::Cpu(_) => None,
+            Backend::Gpu(stream, _) => Some(stream),
+        }
+    }
+
+    fn gpu_stream(&self) -> Result<&Stream> {
+        self.stream().ok_or_else(|| Error::Unsupported("the CPU has no streams or graphs".into()))
+    }
+
+    /// The `CUstream`, on CUDA.
+    pub fn raw_stream(&self) -> Result<*mut c_void> {
+        self.gpu_stream()?.as_raw()
+    }
+
+    /// Makes kernels use the 64-bit addresses of huge arrays, so that small inputs can check them.
+    pub fn force_wide_addresses(&mut self) -> Result<()> {
+        match &mut self.0 {
+            Backend::Gpu(stream, _) if stream.gpu().has_wide_addresses() => Ok(stream.force_wide_addresses()),
+            _ => Err(Error::Unsupported(format!("{} has one address width", self.device()))),
+        }
+    }
+
+    /// Sizes the workspace ahead of a run. Otherwise the first run that needs more allocates it.
+    pub fn reserve(&mut self, needs: Needs) -> Result<()> {
+        match &mut self.0 {
+            Backend::Cpu(_) => Ok(()),
+            Backend::Gpu(stream, workspace) => workspace.reserve(stream, needs),
+        }
+    }
+
+    /// An array of zeros.
+    pub fn zeros(&self, dtype: Dtype, len: usize) -> Result<Array> {
+        Ok(Array(match self.stream() {
+            None => Place::Host(HostVec::zeroed(dtype, len)?),
+            Some(stream) => Place::Gpu(stream.gpu(), stream.zeroed(dtype, len)?),
+        }))
+    }
+
+    /// A copy of host data on this device, ready for any context.
+    pub fn upload<'a>(&self, data: impl Into<HostSlice<'a>>) -> Result<Array> {
+        let data = data.into();
+        Ok(Array(match self.stream() {
+            None => Place::Host(data.cast(data.dtype())?),
+            Some(stream) => Place::Gpu(stream.gpu(), stream.upload(data)?),
+        }))
+    }
+
+    /// Waits for this context's work, and copies an array to the host.
+    pub fn download<'a>(&self, array: impl Into<View<'a>>) -> Result<HostVec> {
+        let array = array.into();
+        match self.stream() {
+            None => array.0.on_host()?.cast(array.dtype()),
+            Some(stream) => stream.download(array.0.on_gpu(stream.gpu())?),
+        }
+    }
+
+    /// As [`Context::download`], for an array of `T`.
+    pub fn to_vec<'a, T: Scalar>(&self, array: impl Into<View<'a>>) -> Result<Vec<T>> {
+        self.download(array)?.into_vec()
+    }
+
+    /// Copies one array of this device over another of the same type and length.
+    pub fn copy<'a>(&self, from: impl Into<View<'a>>, into: impl Into<ViewMut<'a>>) -> Result<()> {
+        let (from, into) = (from.into(), into.into());
+        if (from.dtype(), from.len()) != (into.dtype(), into.len()) {
+            return Err(Error::Shape(format!("cannot copy {from:?} over {into:?}")));
+        }
+        match self.stream() {
+            None => Ok(into.0.on_host()?.into_bytes().copy_from_slice(from.0.on_host()?.bytes())),
+            // SAFETY: `into` is borrowed mutably.
+            Some(stream) => unsafe { stream.copy(from.0.on_gpu(stream.gpu())?, into.0.on_gpu(stream.gpu())?) },
+        }
+    }
+
+    /// Waits for this context's work.
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream().map_or(Ok(()), Stream::synchronize)
+    }
+
+    /// Records the products that `record` queues into a CUDA graph, without running them.
+    pub fn capture(&mut self, record: impl FnOnce(&mut Self) -> Result<()>) -> Result<Graph> {
+        self.gpu_stream()?.clone().capture(|| record(self))
+    }
+}

@@ -1,0 +1,85 @@
+//! A plan that owns a copy of the matrix.
+
+use spargo_core::{Dtype, Error, Op, Result, Storage};
+
+use super::{Operands, PlanInfo, PlanOptions, on_gpu, on_host};
+use crate::{Context, CsrRef, Needs, View, array::Place, context::Backend, csr::leading_values};
+
+/// A lossless copy of `op(A)` in the layout that runs fastest.
+pub struct Packed {
+    op: Op,
+    /// That of `op(A)`.
+    shape: (usize, usize),
+    nnz: usize,
+    dtype: Dtype,
+    is_updatable: bool,
+    plan: Place<spargo_cpu::spmv::PackedMatrix, spargo_gpu::spmv::PackedMatrix>,
+}
+
+impl Packed {
+    /// Packs `a` for products with `op`, and waits for that.
+    pub fn new(cx: &Context, op: Op, a: CsrRef<'_>, options: PlanOptions) -> Result<Self> {
+        let a = a.pattern(cx)?.with_values(a.parts().values)?.parts();
+        let plan = match &cx.0 {
+            Backend::Cpu(cpu) => Place::Host(spargo_cpu::spmv::PackedMatrix::new(
+                cpu,
+                a.try_map(|array| array.0.on_host())?,
+                op,
+                options,
+            )?),
+            Backend::Gpu(stream, _) => {
+                let a = a.try_map(|array| array.0.on_gpu(stream.gpu()))?;
+                // SAFETY: the matrix was validated and trimmed above.
+                Place::Gpu(stream.gpu(), unsafe {
+                    spargo_gpu::spmv::PackedMatrix::new(stream, a, op.transposes(), options)
+                }?)
+            }
+        };
+        let (shape, nnz, dtype) = (op.shape(a.pattern.rows, a.pattern.cols), a.values.len(), a.values.dtype());
+        let packed = Self { op, shape, nnz, dtype, is_updatable: options.updatable, plan };
+        tracing::info!("spmv packed {op:?} of {} × {}: {}", a.pattern.rows, a.pattern.cols, packed.info());
+        Ok(packed)
+    }
+
+    /// What it chose, and why.
+    pub fn info(&self) -> &PlanInfo {
+        self.plan.as_ref().either(|plan| plan.info(), |plan| plan.info())
+    }
+
+    /// The workspace that a run needs for an output of type `y`.
+    pub fn needs(&self, y: Dtype) -> Needs {
+        self.plan.as_ref().either(|_| Needs::default(), |plan| plan.workspace(y))
+    }
+
+    /// Takes new values, in the order of the original entries. The plan must have been made updatable.
+    pub fn update<'v>(&mut self, cx: &Context, values: impl Into<View<'v>>) -> Result<()> {
+        let values = leading_values(values.into(), self.nnz)?;
+        if !self.is_updatable {
+            return Err(Error::Argument("the plan may have compressed its values: make it updatable".into()));
+        }
+        if values.dtype() != self.dtype {
+            return Err(Error::Type(format!("the plan holds {}, not {}", self.dtype, values.dtype())));
+        }
+        match &cx.0 {
+            Backend::Cpu(cpu) => Ok(self.plan.as_mut().on_host()?.update(cpu, values.0.on_host()?)),
+            // SAFETY: the plan is updatable, and the values have its type and count.
+            Backend::Gpu(stream, _) => unsafe {
+                self.plan.as_mut().on_gpu(stream.gpu())?.update(stream, values.0.on_gpu(stream.gpu())?)
+            },
+        }
+    }
+
+    /// Multiplies.
+    pub fn run(&self, cx: &mut Context, operands: Operands<'_>) -> Result<()> {
+        operands.check(self.shape, self.dtype)?;
+        tracing::debug!("spmv packed: {} × {}, {:?}", self.shape.0, self.shape.1, self.info().strategy);
+        match &mut cx.0 {
+            Backend::Cpu(cpu) => self.plan.as_ref().on_host()?.run(cpu, on_host(operands)?),
+            Backend::Gpu(stream, workspace) => {
+                let (plan, operands) = (self.plan.as_ref().on_gpu(stream.gpu())?, on_gpu(operands, stream.gpu())?);
+                // SAFETY: the operands were checked, and `y` is borrowed mutably.
+                unsafe { plan.run(stream, workspace, self.op.conjugates(), operands) }
+            }
+        }
+    }
+}
