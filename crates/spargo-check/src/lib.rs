@@ -45,6 +45,11 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
         .collect()
 }
 
+/// Vulkan is most often a software driver, which compiles and runs slowly, so its checks take fewer turns.
+fn is_vulkan(device: &Device) -> bool {
+    !device.is_cuda() && device.threads().is_none()
+}
+
 /// Lists functions as checks, each named after itself.
 macro_rules! list_checks {
     ($($scope:ident: $($function:ident),+;)+) => {

@@ -137,15 +137,17 @@ pub enum Strategy {
     Slices,
     /// Slices that store one offset for each diagonal wherever they can. Packed plans only.
     Diagonals,
+    /// Slices of rows that are sorted by length, with the long ones set apart. Packed plans only.
+    SortedSlices,
 }
 
 impl Strategy {
     /// Every strategy.
-    pub const ALL: [Self; 4] = [Self::Tiles, Self::NarrowTiles, Self::Slices, Self::Diagonals];
+    pub const ALL: [Self; 5] = [Self::Tiles, Self::NarrowTiles, Self::Slices, Self::Diagonals, Self::SortedSlices];
 
     /// Whether it moves values, which only a packed plan may do.
     pub fn is_sliced(self) -> bool {
-        matches!(self, Self::Slices | Self::Diagonals)
+        matches!(self, Self::Slices | Self::Diagonals | Self::SortedSlices)
     }
 }
 

@@ -3,6 +3,13 @@
 //! `runtime` hides the route to the device, `cube` holds what kernels share, and each operation has a module with its
 //! kernels and their launches. Operations here trust their arguments: the `spargo` crate checks them.
 
+#![allow(
+    clippy::manual_is_multiple_of,
+    clippy::collapsible_if,
+    clippy::too_many_arguments,
+    reason = "kernels lack most of the standard library, and keep compile-time conditions and arguments apart"
+)]
+
 mod cube;
 pub mod library;
 mod primitives;

@@ -68,9 +68,10 @@ impl Context {
     /// Makes kernels use the 64-bit addresses of huge arrays, so that small inputs can check them.
     pub fn force_wide_addresses(&mut self) -> Result<()> {
         match &mut self.0 {
-            Backend::Gpu(stream, _) if stream.gpu().has_wide_addresses() => Ok(stream.force_wide_addresses()),
-            _ => Err(Error::Unsupported(format!("{} has one address width", self.device()))),
+            Backend::Gpu(stream, _) if stream.gpu().has_wide_addresses() => stream.force_wide_addresses(),
+            _ => return Err(Error::Unsupported(format!("{} has one address width", self.device()))),
         }
+        Ok(())
     }
 
     /// Sizes the workspace ahead of a run. Otherwise the first run that needs more allocates it.
@@ -119,7 +120,10 @@ impl Context {
             return Err(Error::Shape(format!("cannot copy {from:?} over {into:?}")));
         }
         match self.stream() {
-            None => Ok(into.0.on_host()?.into_bytes().copy_from_slice(from.0.on_host()?.bytes())),
+            None => {
+                let from = from.0.on_host()?.bytes();
+                into.0.on_host().map(|into| into.into_bytes().copy_from_slice(from))
+            }
             // SAFETY: `into` is borrowed mutably.
             Some(stream) => unsafe { stream.copy(from.0.on_gpu(stream.gpu())?, into.0.on_gpu(stream.gpu())?) },
         }

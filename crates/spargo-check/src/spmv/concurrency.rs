@@ -15,7 +15,7 @@ use super::{
     cases::{matrix, product},
     problem::{INDEX_TYPES, Problem, csr, random_array},
 };
-use crate::{list_checks, patterns::Rows};
+use crate::{is_vulkan, list_checks, patterns::Rows};
 
 list_checks! {
     All: every_run_gives_the_same_bits, queued_products_see_each_others_results, threads_share_a_matrix;
@@ -25,7 +25,6 @@ list_checks! {
 
 fn every_run_gives_the_same_bits(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let is_vulkan = !device.is_cuda() && device.threads().is_none();
     let alternating: Vec<f32> = (0..100_000).map(|j| if j % 2 == 0 { 1.0 } else { -1.0 } / (j + 1) as f32).collect();
     let hilbert: Vec<f64> = (0..512 * 512).map(|entry| 1.0 / (entry / 512 + entry % 512 + 1) as f64).collect();
     for (pattern, values) in
@@ -43,7 +42,7 @@ fn every_run_gives_the_same_bits(device: &Device) -> Result<()> {
             // A new plan must give the same bits as well.
             for _ in 0..2 {
                 let product = mode.prepare(cx, op, a.as_ref())?;
-                for _ in 0..if is_vulkan { 2 } else { 100 } {
+                for _ in 0..if is_vulkan(device) { 2 } else { 100 } {
                     let mut y = cx.zeros(dtype, rows)?;
                     product.run(cx, Operands::new(&x, &mut y))?;
                     results.push(cx.download(&y)?.view().bytes().to_vec());
@@ -59,7 +58,7 @@ fn every_run_gives_the_same_bits(device: &Device) -> Result<()> {
 /// Power iterations on a star graph, queued without a pause, must match ones that wait after each product.
 fn queued_products_see_each_others_results(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let (nodes, steps) = if device.is_cuda() || device.threads().is_some() { (100_000, 100) } else { (3000, 6) };
+    let (nodes, steps) = if !is_vulkan(device) { (100_000, 100) } else { (3000, 6) };
     let star = Rows::new(nodes, nodes, |node| if node == 0 { (1..nodes).collect() } else { vec![0, node] });
     let values = vec![(nodes as f64).sqrt().recip(); star.entries()];
     let a = CsrMatrix::upload(cx, csr(&star, INDEX_TYPES[0], Base::Zero, values.into())?.view())?;
@@ -85,7 +84,7 @@ fn queued_products_see_each_others_results(device: &Device) -> Result<()> {
 
 fn threads_share_a_matrix(device: &Device) -> Result<()> {
     let a = CsrMatrix::upload(&Context::new(device)?, matrix(1, &[&[(0, 2.0)]])?.view())?;
-    let calls = if device.is_cuda() || device.threads().is_some() { 10_000 } else { 20 };
+    let calls = if !is_vulkan(device) { 10_000 } else { 20 };
     let start = std::sync::Barrier::new(8);
     let work = |t: f64| {
         let cx = Context::new(device);

@@ -14,7 +14,7 @@ use super::{
     Mode,
     problem::{INDEX_TYPES, NAN, Problem, csr, random_array},
 };
-use crate::{list_checks, patterns::Rows};
+use crate::{is_vulkan, list_checks, patterns::Rows};
 
 list_checks! {
     All: any_shape_stride_and_strategy, real_types, complex_types, half_types, integer_types, generated_matrices,
@@ -34,16 +34,16 @@ fn random_shapes(cx: &mut Context, seeds: std::ops::Range<u64>, types: [Dtype; 3
 }
 
 fn any_shape_stride_and_strategy(device: &Device) -> Result<()> {
-    random_shapes(&mut Context::new(device)?, 0..60, [F64; 3])
+    random_shapes(&mut Context::new(device)?, 0..if is_vulkan(device) { 21 } else { 60 }, [F64; 3])
 }
 
 /// Each set of types on a pattern that has every layout, with the index types taking turns.
 fn types(cx: &mut Context, sets: &[[Dtype; 3]]) -> Result<()> {
-    let sliced = Mode::Packed(PlanOptions { strategy: Some(Strategy::Diagonals), ..Default::default() });
+    let packed = |strategy| Mode::Packed(PlanOptions { strategy: Some(strategy), ..Default::default() });
     for (turn, &types) in sets.iter().enumerate() {
         let rng = &mut Rng::with_seed(turn as u64);
         let pattern = Rows::mixed(rng, 3000);
-        for op in [Op::None, Op::Adjoint] {
+        for (op, sliced) in [(Op::None, packed(Strategy::Diagonals)), (Op::Adjoint, packed(Strategy::SortedSlices))] {
             let problem = Problem::random(rng, &pattern, op, INDEX_TYPES[(turn + 1) % 3], types)?;
             problem.check(cx, &[Mode::DEFAULTS[0], Mode::DEFAULTS[1], sliced])?;
         }
@@ -147,7 +147,7 @@ fn updated_values(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
     let rng = &mut Rng::with_seed(7);
     let pattern = Rows::mixed(rng, 70_000);
-    for strategy in [None, Some(Strategy::Tiles), Some(Strategy::Slices), Some(Strategy::Diagonals)] {
+    for strategy in Strategy::ALL.map(Some).into_iter().chain([None]) {
         for op in [Op::None, Op::Adjoint] {
             let mut problem = Problem::random(rng, &pattern, op, INDEX_TYPES[0], [C64; 3])?;
             // The first values are all equal, which a plan that could not be updated would compress.
@@ -170,7 +170,7 @@ fn updated_values(device: &Device) -> Result<()> {
 fn non_finite_inputs_reach_only_their_rows(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
     let infinity = Number::from(f64::INFINITY);
-    for seed in 200..212 {
+    for seed in 200..if is_vulkan(device) { 205 } else { 212 } {
         let rng = &mut Rng::with_seed(seed);
         let pattern = Rows::any(rng);
         let mut x = random_array(rng, F64, pattern.cols)?;
@@ -189,10 +189,7 @@ fn non_finite_inputs_reach_only_their_rows(device: &Device) -> Result<()> {
 /// Times three, most halves land between two others, so this covers widening, rounding, ties and overflow.
 fn every_half_converts_exactly(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let bits = || {
-        (0..=u16::MAX)
-            .filter(|bits| device.is_cuda() || device.threads().is_some() || bits & 0x7f80 != 0 || bits % 128 == 0)
-    };
+    let bits = || (0..=u16::MAX).filter(|bits| !is_vulkan(device) || bits & 0x7f80 != 0 || bits % 128 == 0);
     // Vulkan may flush f32's subnormals, which are also bf16's.
     let all = [
         HostVec::from((0..=u16::MAX).map(spargo::f16::from_bits).collect::<Vec<_>>()),

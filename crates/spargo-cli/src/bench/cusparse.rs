@@ -127,8 +127,8 @@ impl Cusparse {
         let step = |name: &'static str| -> Result<_> {
             // SAFETY: the three steps differ only in what their last pointer points to.
             let function = *unsafe { self.library.get::<Step>(name) }?;
-            // SAFETY: the descriptors and scalars are live, and each caller passes what its step needs last.
             Ok(move |last| {
+                // SAFETY: the descriptors and scalars are live, and each caller passes what its step needs last.
                 check(name, unsafe {
                     function(
                         self.handle,

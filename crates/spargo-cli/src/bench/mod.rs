@@ -27,8 +27,10 @@ use self::{
 };
 use crate::input::Input;
 
+type NamedOp = (&'static str, Op);
+
 /// The operations that can be timed.
-const OPS: [(&str, Op); 2] = [("spmv", Op::None), ("spmv_t", Op::Transpose)];
+const OPS: [NamedOp; 2] = [("spmv", Op::None), ("spmv_t", Op::Transpose)];
 
 /// One matrix from each generator, small enough for a quick look.
 const QUICK: [&str; 9] = [
@@ -85,7 +87,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn work(&self) -> Result<(Vec<(&'static str, Op)>, Vec<PathBuf>)> {
+    fn work(&self) -> Result<(Vec<NamedOp>, Vec<PathBuf>)> {
         let (mut ops, mut names) = (OPS.to_vec(), self.names.clone());
         if let Some(first) = self.names.first() {
             if let Some(op) = OPS.into_iter().find(|op| first == Path::new(op.0)) {

@@ -76,7 +76,7 @@ fn lay_out(pattern: &Pattern<HostSlice<'_>>, values: Source<'_>, tile: &Tile, op
     segment_ends(pattern, tile, &mut ends);
     let size = values.array.dtype().size();
     let allowance = match options.strategy {
-        Some(Strategy::Slices) => 0,
+        Some(Strategy::Slices | Strategy::SortedSlices) => 0,
         Some(_) => 32,
         // Padded values may take the room that the indices had.
         None => (8 * (size + 4) / size).min(12),
@@ -129,7 +129,9 @@ impl Sliced {
         }
 
         let entries = a.values.len();
-        let strategy = if 2 * regular > entries { Strategy::Diagonals } else { Strategy::Slices };
+        let strategy = if 2 * regular > entries { Strategy::Diagonals } else { Strategy::SortedSlices };
+        // Rows that need gathers are always sorted here, so the two kinds of slices are one.
+        let strategy = options.strategy.filter(|forced| *forced == Strategy::Slices).unwrap_or(strategy);
         let reason = format!(
             "{} of the entries lie on diagonals, in runs or in shared columns, and need no gather; {value_end} values are \
              stored for {entries} entries",

@@ -177,7 +177,10 @@ unsafe fn sum_slices_with<S: Simd, T: Sum>(simd: S, mut streams: Streams<'_, T>,
                     simd,
                     head,
                     #[inline(always)]
-                    |columns: &[u32; LANES]| shifted.gather(simd, columns),
+                    |columns: &[u32; LANES]| {
+                        prefetch_after(columns);
+                        shifted.gather(simd, columns)
+                    },
                 ),
             }
         };

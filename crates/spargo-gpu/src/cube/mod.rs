@@ -14,6 +14,16 @@ use crate::runtime::Units;
 // The integer type of arrays that Spargo builds itself.
 define_scalar!(pub(crate) Position);
 
+/// Two words that are loaded at once.
+pub(crate) type Pair = Vector<u32, Const<2>>;
+
+#[cube]
+pub fn pair(first: u32, second: u32) -> Pair {
+    let mut pair = Pair::new(first);
+    pair.insert(1usize, second);
+    pair
+}
+
 /// Four positions that are loaded at once.
 pub(crate) type Record = Vector<Position, Const<4>>;
 

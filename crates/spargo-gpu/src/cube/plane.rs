@@ -82,3 +82,8 @@ pub fn running_sum(value: usize) -> usize {
     }
     sum
 }
+
+#[cube]
+pub fn total(value: usize) -> usize {
+    from_lane::<usize>(running_sum(value), Plane::value() - 1)
+}

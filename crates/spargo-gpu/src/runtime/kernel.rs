@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
+use arrayvec::ArrayVec;
 use cubecl::prelude::*;
 
 use super::{Declarer, Param, device::Hardware};
@@ -71,13 +72,13 @@ pub(super) struct Target<'a> {
     pub whole_buffers: Option<usize>,
 }
 
+type Key = ArrayVec<u8, 768>;
 type Body = dyn Fn(&mut Declarer, Option<NativeExpand<u32>>) + Send + Sync;
 
 pub(super) struct Kernel {
-    /// The function's name, which profilers show.
-    pub name: &'static str,
+    path: &'static str,
     /// Equal for two variants exactly if they compile to the same code.
-    pub key: Vec<u8>,
+    pub key: Key,
     pub units: usize,
     pub tuning: Tuning,
     pub wide: bool,
@@ -92,7 +93,7 @@ impl Kernel {
         Grid { units, tuning, .. }: Grid,
         wide: bool,
     ) -> Self {
-        let mut key = Transcript(Vec::with_capacity(256));
+        let mut key = Transcript(Key::new());
         (path, &shape, units, tuning, wide).hash(&mut key);
         let body = move |declarer: &mut Declarer, cubes: Option<NativeExpand<u32>>| {
             let mut params = P::declare(&shape, declarer);
@@ -105,8 +106,12 @@ impl Kernel {
                 None => expand(scope, &mut params, cube),
             }
         };
-        let name = path.rsplit("::").nth(1).unwrap_or(path);
-        Self { name, key: key.0, units, tuning, wide, body: Box::new(body) }
+        Self { path, key: key.0, units, tuning, wide, body: Box::new(body) }
+    }
+
+    /// The function's name, which profilers show.
+    pub fn name(&self) -> &'static str {
+        self.path.rsplit("::").nth(1).unwrap_or(self.path)
     }
 
     pub fn overlaps(&self) -> bool {
@@ -120,7 +125,7 @@ impl Kernel {
     pub fn define(&self, target: &Target<'_>) -> KernelDefinition {
         let units = CubeDim::new_1d(self.units as u32).into();
         let settings = KernelSettings::new(units, ExecutionMode::Unchecked, self.address_type());
-        let mut builder = KernelBuilder::new(settings.kernel_name(self.name));
+        let mut builder = KernelBuilder::new(settings.kernel_name(self.name()));
         builder.device_properties(target.properties);
         builder.register_size::<Plane>(target.plane);
         builder.register_size::<Units>(self.units);
@@ -151,11 +156,12 @@ fn is_below(cube: usize, cubes: u32) -> bool {
 }
 
 /// Keeps all that is hashed, so that two keys cannot collide.
-struct Transcript(Vec<u8>);
+struct Transcript(Key);
 
 impl Hasher for Transcript {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.0.try_extend_from_slice(bytes).expect("a variant has a short key");
     }
 
     fn finish(&self) -> u64 {

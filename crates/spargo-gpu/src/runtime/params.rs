@@ -4,6 +4,7 @@
 
 use std::hash::Hash;
 
+use arrayvec::ArrayVec;
 use cubecl::{
     ir::{FloatKind, IntKind, UIntKind},
     prelude::*,
@@ -28,15 +29,15 @@ pub(crate) trait Param: CubeType + 'static {
 /// Collects the arguments of one launch.
 pub(crate) struct Binder<'a> {
     /// Each buffer, with the size of the elements that the kernel indexes it by.
-    pub(super) buffers: Vec<(Span<'a>, usize)>,
-    pub(super) words: Vec<u32>,
+    pub(super) buffers: ArrayVec<(Span<'a>, usize), 31>,
+    pub(super) words: ArrayVec<u32, 128>,
     /// The largest position that the kernel may have to form.
     pub(super) reach: usize,
 }
 
 impl Binder<'_> {
     pub(super) fn new() -> Self {
-        Self { buffers: Vec::with_capacity(16), words: Vec::with_capacity(64), reach: 0 }
+        Self { buffers: ArrayVec::new(), words: ArrayVec::new(), reach: 0 }
     }
 
     pub fn word(&mut self, word: u32) {
@@ -133,7 +134,7 @@ macro_rules! fixed_elements {
     )*};
 }
 
-fixed_elements!(u16: 2, u32: 4, u64: 8, Atomic<u32>: 4, Vector<u32, Const<2>>: 8);
+fixed_elements!(u16: 2, u32: 4, u64: 8, Atomic<u32>: 4, Vector<u32, Const<2>>: 8, Vector<u32, Const<4>>: 16);
 
 impl<M: 'static> Element for DynamicScalar<M> {
     fn bytes(span: &Span<'_>) -> usize {

@@ -174,7 +174,7 @@ struct Shader {
 
 impl KernelMetadata for Shader {
     fn name(&self) -> &'static str {
-        self.kernel.name
+        self.kernel.name()
     }
 
     fn id(&self) -> KernelId {
@@ -182,7 +182,7 @@ impl KernelMetadata for Shader {
             .address_type(self.kernel.address_type())
             .cube_dim(CubeDim::new_1d(self.kernel.units as u32).into())
             .mode(ExecutionMode::Unchecked)
-            .info(self.kernel.key.clone())
+            .info(self.kernel.key.to_vec())
     }
 
     fn address_type(&self) -> ElemType {

@@ -1,13 +1,18 @@
 //! `y = α·op(A)·x + β·y` on a GPU.
 //!
 //! Two layouts do the work. Tiles cut CSR into equal shares and suit any matrix. Slices put rows side by side and suit
-//! rows of like length; a packed plan uses them where they pay, and tiles for the rest, in one launch.
+//! rows of like length; a packed plan uses them where they pay, and tiles for the rest, in one launch. Rows of
+//! unlike length can be sorted and cut into pieces first, and a second launch then adds up the pieces.
 
+mod choice;
 mod joining;
 mod one_shot;
 mod pack;
+mod partials;
+mod pieces;
 mod plan;
 mod product;
+mod profile;
 mod scatter;
 mod segments;
 mod slices;

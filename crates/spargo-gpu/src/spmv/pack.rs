@@ -1,13 +1,14 @@
-//! Packing: choosing between slices and tiles, and copying a matrix into them.
+//! Packing: copying a matrix into slices and tiles.
 
 use spargo_core::{
     Base, Csr, Number, Pattern, Result, Storage,
-    spmv::{PlanInfo, PlanOptions, Strategy, percent},
+    spmv::{PlanInfo, PlanOptions, Strategy},
 };
 
 use super::{
+    choice::choose,
+    pieces::Pieces,
     slicing::Slicing,
-    survey::{self, CODES, DIAGONAL_SLICES, LEFTOVER_ENTRIES, Limits, Survey, VALUES},
     tiling::{TileShape, Tiling},
 };
 use crate::{
@@ -16,9 +17,6 @@ use crate::{
     primitives::{gather, gather_into},
     transpose::{Transposed, transpose},
 };
-
-/// The most that a packed copy may take, in sixteenths of the CSR arrays.
-const SIZE_LIMIT: usize = 19;
 
 /// A lossless copy of `op(A)`.
 pub(super) struct Packed {
@@ -39,83 +37,20 @@ pub(super) struct Packed {
     pub info: PlanInfo,
 }
 
-/// Gives each row enough lanes to keep its steps few, and more if the device would otherwise idle.
-fn lane_bits(stream: &Stream, rows: usize, entries: usize) -> usize {
-    let hardware = stream.hardware();
-    let wants_more = |&bits: &usize| {
-        let steps = entries / (rows << bits);
-        steps > 32 || steps > 4 && rows << bits < hardware.units / 2
-    };
-    (0..hardware.plane.ilog2() as usize).take_while(wants_more).count()
-}
-
-/// The survey of slices that are worth having, if there are such.
-fn choose_slices(
-    stream: &Stream,
-    pattern: RowsArgs<'_>,
-    values: BitsArgs<'_>,
-    value_size: usize,
-    csr_bytes: usize,
-    options: PlanOptions,
-) -> Result<Option<Survey>> {
-    let (hardware, entries) = (stream.hardware(), pattern.room);
-    if pattern.rows == 0 || i32::try_from(pattern.cols).is_err() || options.strategy.is_some_and(|s| !s.is_sliced()) {
-        return Ok(None);
-    }
-    let mut limits = Limits {
-        lane_bits: lane_bits(stream, pattern.rows, entries),
-        // The longest slice must not outlast the rest of the product.
-        max_steps: (entries / (hardware.units / 8)).clamp(24, 512),
-        allowance: 1 << 12,
-        diagonals: options.strategy != Some(Strategy::Slices),
-        shares_values: !options.updatable && value_size > 0,
-        value_size,
-    };
-    if let Some(forced) = options.strategy {
-        limits.lane_bits = if forced == Strategy::Diagonals { 0 } else { limits.lane_bits };
-        return Survey::new(stream, pattern, values, limits).map(Some);
-    }
-    if entries / (pattern.rows << limits.lane_bits) > limits.max_steps {
-        return Ok(None);
-    }
-    // Padding costs little while the matrix stays in cache, and one layout is quicker there than two.
-    let allowances: &[usize] = if csr_bytes < hardware.cache { &[64, 20] } else { &[17] };
-    for &allowance in allowances {
-        let survey = Survey::new(stream, pattern, values, Limits { allowance, ..limits })?;
-        let leftover = survey.totals[LEFTOVER_ENTRIES];
-        if 2 * leftover > entries {
-            break;
-        }
-        let slices = survey.totals[VALUES] * value_size + survey.totals[CODES] * 8 + survey.forms.size();
-        let tiles = leftover * (value_size + pattern.indices.dtype().size()) + survey.leftover_rows * 4;
-        if (slices + tiles) * 16 <= csr_bytes * SIZE_LIMIT {
-            return Ok(Some(survey));
-        }
-    }
-    Ok(None)
-}
-
 impl Packed {
     /// `a` must be valid, with no entries past its last offset.
     pub fn new(stream: &Stream, a: Csr<Span<'_>>, transposes: bool, options: PlanOptions) -> Result<Self> {
         let (entries, csr_bytes) = (a.values.len(), a.pattern.size() + a.values.size());
-        let constant = if options.updatable { None } else { survey::constant(stream, a.values)? };
         let (transposed, order) = match transposes.then(|| transpose(stream, a.pattern)).transpose()? {
             Some(Transposed { pattern, order }) => (Some(pattern), Some(order)),
             None => (None, None),
         };
         let pattern = transposed.as_ref().map_or(a.pattern, |pattern| pattern.map(Buffer::span));
-        let source = BitsArgs::new(a.values, order.as_ref().filter(|_| constant.is_none()).map(Buffer::span));
-        let survey = choose_slices(
-            stream,
-            RowsArgs::new(pattern),
-            source,
-            if constant.is_some() { 0 } else { a.values.dtype().size() },
-            csr_bytes,
-            options,
-        )?;
-        let slicing =
-            survey.as_ref().map(|survey| Slicing::new(stream, pattern, a.values.dtype(), survey)).transpose()?;
+        let source = (a.values, order.as_ref().map(Buffer::span));
+        let (constant, choice) = choose(stream, RowsArgs::new(pattern), source, csr_bytes, options)?;
+        let source = BitsArgs::new(source.0, source.1);
+        let sliced = choice.as_ref().map(|choice| choice.describe(entries));
+        let slicing = choice.map(|choice| Slicing::new(stream, pattern, a.values.dtype(), choice)).transpose()?;
 
         let tiled_entries = slicing.as_ref().map_or(entries, Slicing::leftover_entries);
         let stored =
@@ -153,22 +88,20 @@ impl Packed {
         }
         packed.indices.take_if(|_| packed.tiling.as_ref().is_none_or(|tiling| tiling.low_halves.is_some()));
         packed.order = order.filter(|_| options.updatable);
-        packed.info = packed.describe(survey.as_ref(), options);
+        if let Some(pieces) = packed.slicing.as_mut().and_then(|slicing| slicing.pieces.as_mut()) {
+            pieces.bounds.take_if(|_| !options.updatable);
+        }
+        packed.info = packed.describe(sliced, options);
         Ok(packed)
     }
 
-    fn describe(&self, survey: Option<&Survey>, options: PlanOptions) -> PlanInfo {
-        let (strategy, mut reason) = match (survey, &self.tiling) {
-            (Some(Survey { totals, slices, lane_bits, .. }), _) => {
-                let diagonal = totals[DIAGONAL_SLICES];
-                let reason = format!(
-                    "rows are of like length and take {} lanes; {} of {slices} slices are diagonal; {} of the entries are left to tiles",
-                    1 << lane_bits,
-                    percent(diagonal, *slices),
-                    percent(totals[LEFTOVER_ENTRIES], self.entries),
-                );
-                (if 2 * diagonal > *slices { Strategy::Diagonals } else { Strategy::Slices }, reason)
-            }
+    pub fn pieces(&self) -> Option<&Pieces> {
+        self.slicing.as_ref()?.pieces.as_ref()
+    }
+
+    fn describe(&self, sliced: Option<(Strategy, String)>, options: PlanOptions) -> PlanInfo {
+        let (strategy, mut reason) = match (sliced, &self.tiling) {
+            (Some(sliced), _) => sliced,
             (None, Some(tiling)) if options.strategy.is_some() => tiling.describe("as asked"),
             (None, Some(tiling)) => tiling.describe("rows are too long or too unlike for slices"),
             (None, None) => unreachable!("tiles take what slices do not"),

@@ -9,25 +9,25 @@ use super::{
     Operands,
     joining::{JoiningArgs, mail_len},
     pack::Packed,
+    partials::{self, TargetsArgs},
     product,
-    slicing::Slicing,
     tiles::{Columns, TilesArgs},
     tiling::{TileShape, Tiling},
     values::{Lookup, ValuesArgs},
 };
 use crate::{
     Buffer, Span, Stream, Workspace, WorkspaceSize,
-    cube::rows::RowsArgs,
+    cube::{dense::OutputArgs, rows::RowsArgs},
     transpose::{Transposed, transpose},
 };
 
 /// The 32-bit words of workspace that split rows need: for the mail, and for the tallies.
-fn needs(tiling: Option<&Tiling>, y: Dtype) -> (usize, usize) {
-    let tiles = tiling.filter(|tiling| tiling.splits_rows).map_or(0, |tiling| tiling.tiles);
+fn needs(tiling: &Tiling, y: Dtype) -> (usize, usize) {
+    let tiles = if tiling.splits_rows { tiling.tiles } else { 0 };
     (2 * mail_len(tiles, y.accumulator()), tiles)
 }
 
-fn workspace_size(tiling: Option<&Tiling>, y: Dtype) -> WorkspaceSize {
+fn workspace_size(tiling: &Tiling, y: Dtype) -> WorkspaceSize {
     let (mail, tallies) = needs(tiling, y);
     WorkspaceSize::new(mail + tallies, &[])
 }
@@ -40,7 +40,7 @@ fn planned_tiles<'a>(
     tiling: &'a Tiling,
     y: Dtype,
 ) -> Result<TilesArgs<'a>> {
-    let (mail, tallies) = needs(Some(tiling), y);
+    let (mail, tallies) = needs(tiling, y);
     let (zeros, []) = workspace.carve(stream, mail + tallies, [])?;
     let (mail, tallies) = (zeros.slice(0..mail), zeros.slice(mail..mail + tallies));
     let polls = stream.hardware().keeps_cubes_moving;
@@ -96,7 +96,7 @@ impl Analysis {
 
     /// The workspace that a run needs for an output of type `y`.
     pub fn workspace(&self, y: Dtype) -> WorkspaceSize {
-        workspace_size(Some(&self.tiling), y)
+        workspace_size(&self.tiling, y)
     }
 
     /// Queues the product.
@@ -149,7 +149,15 @@ impl PackedMatrix {
 
     /// The workspace that a run needs for an output of type `y`.
     pub fn workspace(&self, y: Dtype) -> WorkspaceSize {
-        workspace_size(self.packed.tiling.as_ref(), y)
+        match &self.packed.tiling {
+            Some(tiling) => workspace_size(tiling, y),
+            None => WorkspaceSize::new(0, &[self.partials(y)]),
+        }
+    }
+
+    /// The type and the number of the sums of pieces. A plan that has pieces has no tiles.
+    fn partials(&self, y: Dtype) -> (Dtype, usize) {
+        (y.accumulator(), self.packed.pieces().map_or(0, |pieces| pieces.pieces))
     }
 
     /// Queues the copy of new values.
@@ -178,16 +186,25 @@ impl PackedMatrix {
         if let Some(constant) = packed.constant {
             (values.lookup, values.constant.0) = (Lookup::Constant, constant);
         }
-        let mut tiles = match &packed.tiling {
-            Some(tiling) => planned_tiles(stream, workspace, packed.tiled_rows(), tiling, y)?,
-            None => TilesArgs::new(packed.tiled_rows(), TileShape::choose(stream, 0, y), y.accumulator()),
+        let pieces = packed.pieces();
+        let no_tiles = TilesArgs::new(packed.tiled_rows(), TileShape::choose(stream, 0, y), y.accumulator());
+        let (mut tiles, partials) = match &packed.tiling {
+            Some(tiling) => (
+                planned_tiles(stream, workspace, packed.tiled_rows(), tiling, y)?,
+                Span::UNUSED.retyped(y.accumulator()),
+            ),
+            None => (no_tiles, workspace.carve(stream, 0, [self.partials(y)])?.1[0]),
         };
         if let Some(slicing) = &packed.slicing {
             let (slices, slice_bits) = (slicing.leftover_slices.span(), slicing.slice_bits);
             tiles = TilesArgs { slices, slice_bits, first_value: slicing.values, is_leftover: true, ..tiles };
         }
-        let slices = packed.slicing.as_ref().map(Slicing::args);
-        // SAFETY: as the caller promises.
-        unsafe { product::launch(stream, tiles, slices, values, operands) }
+        let slices = packed.slicing.as_ref().map(|slicing| (slicing.args(), TargetsArgs::new(pieces, partials)));
+        // SAFETY: as the caller promises; the workspace is borrowed mutably, and has a sum for each piece.
+        unsafe {
+            product::launch(stream, tiles, slices, values, operands)?;
+            let Some(pieces) = pieces else { return Ok(()) };
+            partials::add_up(stream, pieces, partials, OutputArgs::new(operands.y, operands.alpha, operands.beta))
+        }
     }
 }

@@ -6,6 +6,7 @@ use spargo_core::{Dtype, Result, Storage};
 use super::{
     Operands,
     joining::JoiningArgs,
+    partials::{Targets, TargetsArgs},
     slices::{Slices, SlicesArgs},
     tiles::{Columns, Tiles, TilesArgs},
     tiling::TileShape,
@@ -28,6 +29,7 @@ params! {
     struct Product(ProductArgs) {
         tiles: Tiles(TilesArgs),
         slices: Slices(SlicesArgs),
+        targets: Targets(TargetsArgs),
         values: Values(ValuesArgs),
         x: Input(InputArgs),
         y: Output(OutputArgs),
@@ -47,7 +49,7 @@ fn spmv(p: &mut Product, cube: usize) {
     if is_tile {
         p.tiles.product(cube, &p.values, &p.x, &mut p.y);
     } else {
-        p.slices.product(plane::in_grid(cube - p.tiles.count), &p.values, &p.x, &mut p.y);
+        p.slices.product(plane::in_grid(cube - p.tiles.count), &p.values, &p.x, &mut p.targets, &mut p.y);
     }
 }
 
@@ -80,7 +82,7 @@ impl<'a> TilesArgs<'a> {
 pub(super) unsafe fn launch(
     stream: &Stream,
     tiles: TilesArgs<'_>,
-    slices: Option<SlicesArgs<'_>>,
+    slices: Option<(SlicesArgs<'_>, TargetsArgs<'_>)>,
     values: ValuesArgs<'_>,
     Operands { alpha, x, beta, y }: Operands<'_>,
 ) -> Result<()> {
@@ -92,7 +94,8 @@ pub(super) unsafe fn launch(
         last_column: 0,
         shape: Default::default(),
     };
-    let slices = slices.unwrap_or(none);
+    let unlisted = TargetsArgs::new(None, Span::UNUSED.retyped(y.data.dtype().accumulator()));
+    let (slices, targets) = slices.unwrap_or((none, unlisted));
     let planes = slices.count.div_ceil(slices.shape.run.max(1));
     let cubes = tiles.count + (planes * stream.hardware().plane).div_ceil(tiles.shape.units);
     let streams = values.data.size() + slices.codes.size() + 4 * tiles.pattern.room > stream.hardware().cache / 5 * 4;
@@ -104,7 +107,8 @@ pub(super) unsafe fn launch(
     };
     let grid = Grid { tuning, ..tiles.shape.grid(cubes) };
     let (x, y) = (InputArgs::new(x), OutputArgs::new(y, alpha, beta));
-    let args = ProductArgs { tiles, slices, values, x, y, has_tiles: tiles.count > 0, has_slices: slices.count > 0 };
+    let args =
+        ProductArgs { tiles, slices, targets, values, x, y, has_tiles: tiles.count > 0, has_slices: slices.count > 0 };
     // SAFETY: as the caller promises.
     unsafe { stream.launch::<Product>(spmv::expand, grid, &args) }
 }

@@ -13,6 +13,7 @@ use crate::{
         dense::{Input, InputArgs, Output, OutputArgs},
         memory::{Reuse, await_inputs},
         number::{self, Parts, Real, Sum},
+        rows::Index,
         unit, unit_in_grid,
     },
     runtime::{Grid, Overlap, Span, Stream, Tuning, Units, params},
@@ -54,30 +55,51 @@ fn add(cell: &Atomic<Cell>, term: Real, #[comptime] natively: bool) {
 
 #[cube]
 fn scatter_tile(p: &mut Scatter, number: usize) {
-    let parts = Parts::value();
+    let (parts, units) = (Parts::value(), Units::value());
+    let depth = comptime![p.tiles.shape.depth];
     let tile = p.tiles.locate(number);
+    let entries = select(tile.segments > 0, tile.entries, 0usize);
+    let mut factors = Array::<Sum>::new(depth);
+    let mut indices = Array::<Index>::new(depth);
+    #[unroll]
+    for step in 0..depth {
+        let ahead = comptime![step * units];
+        factors[step] = p.values.get(tile.entry + unit(), ahead, unit() + ahead < entries, Reuse::Never);
+        indices[step] = p.tiles.pattern.index_once(tile.entry + unit(), ahead, unit() + ahead < entries);
+    }
     let mut bounds = Shared::<[u16]>::new_slice(comptime![p.tiles.shape.capacity() + 1]);
-    for segment in range_stepped(unit(), tile.segments, Units::value()) {
+    for segment in range_stepped(unit(), tile.segments, units) {
         bounds[segment] = p.tiles.bound(&tile, segment) as u16;
     }
     sync_cube();
-    for index in range_stepped(unit(), select(tile.segments > 0, tile.entries, 0usize), Units::value()) {
-        let value = p.values.get(tile.entry + index, 0usize, true, Reuse::Never);
-        let column = p.tiles.pattern.clamped(p.tiles.pattern.index_once(tile.entry + index, 0usize, true));
-        let mut segment = 0usize;
-        let mut beyond = tile.segments;
-        while beyond - segment > 1 {
-            let middle = (segment + beyond) / 2;
-            if bounds[middle] as usize <= index {
-                segment = middle;
-            } else {
-                beyond = middle;
-            }
-        }
-        let term = number::mul(p.values.oriented(value), number::mul(p.alpha, p.x.get(tile.row + segment)));
+    // The searches go in step, so that their loads overlap too.
+    let mut segments = Array::<usize>::new(depth);
+    #[unroll]
+    for step in 0..depth {
+        segments[step] = 0usize;
+    }
+    let mut span = tile.segments;
+    while span > 1 {
         #[unroll]
-        for part in 0..parts {
-            add(&p.sums[(p.first + column * p.stride) * parts + part], number::part(term, part), p.adds_natively);
+        for step in 0..depth {
+            let middle = segments[step] + span / 2;
+            segments[step] = select(bounds[middle] as usize <= unit() + step * units, middle, segments[step]);
+        }
+        span -= span / 2;
+    }
+    #[unroll]
+    for step in 0..depth {
+        let input = p.x.get_if(tile.row + segments[step], unit() + step * units < entries);
+        factors[step] = number::mul(p.values.oriented(factors[step]), number::mul(p.alpha, input));
+    }
+    #[unroll]
+    for step in 0..depth {
+        if unit() + step * units < entries {
+            let cell = (p.first + p.tiles.pattern.clamped(indices[step]) * p.stride) * parts;
+            #[unroll]
+            for part in 0..parts {
+                add(&p.sums[cell + part], number::part(factors[step], part), p.adds_natively);
+            }
         }
     }
 }
@@ -138,11 +160,14 @@ pub(super) unsafe fn launch(
     let cells = if adds_natively { data } else { data.bits() };
     let x = InputArgs::new(x);
     let args = ScatterArgs { tiles, values, x, alpha: (alpha, dtype), sums: cells, first, stride, adds_natively };
+    let grid = tiles.shape.grid(tiles.count);
+    let streams = values.data.size() + tiles.pattern.indices.size() > stream.hardware().cache / 2;
+    let grid = Grid { tuning: Tuning { streams, ..grid.tuning }, ..grid };
     debug_assert_eq!(dtype, y.data.dtype().accumulator());
     // SAFETY: as the caller promises; rows and columns are clamped to the matrix.
     unsafe {
         finish(stream, None, if wide.is_some() { Number::Int(0) } else { beta }, sums)?;
-        stream.launch::<Scatter>(scatter_tile::expand, tiles.shape.grid(tiles.count), &args)?;
+        stream.launch::<Scatter>(scatter_tile::expand, grid, &args)?;
         if wide.is_some() { finish(stream, wide, beta, y) } else { Ok(()) }
     }
 }

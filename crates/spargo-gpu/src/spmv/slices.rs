@@ -8,9 +8,10 @@
 
 use cubecl::prelude::*;
 
-use super::values::Values;
+use super::{partials::Targets, values::Values};
 use crate::{
     cube::{
+        Pair,
         dense::{Input, Output},
         memory::{Reuse, await_inputs, load_if, prefetch},
         number::{self, Sum},
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// Two words of column information.
-pub(super) type Code = Vector<u32, Const<2>>;
+pub(super) type Code = Pair;
 
 define_scalar!(pub(super) HeadField);
 
@@ -256,10 +257,11 @@ impl Slices {
         lane.sum
     }
 
-    fn multiply(&self, number: usize, head: Head, values: &Values, x: &Input, y: &mut Output) {
+    fn multiply(&self, number: usize, head: Head, values: &Values, x: &Input, targets: &mut Targets, y: &mut Output) {
         let slice = Slice::new(head);
         let lanes = comptime![1usize << self.shape.lane_bits];
         let row = (number * Plane::value() + plane::lane()) / lanes;
+        let target = targets.of(row, row < self.rows);
         let mut sum = number::zero();
         if slice.form.steps > 0 {
             #[unroll]
@@ -278,19 +280,19 @@ impl Slices {
             && row < self.rows
             && plane::lane() % lanes == 0
         {
-            y.put(row, sum);
+            targets.put(y, target, sum);
         }
     }
 
     /// Multiplies the slices that fall to plane `number` of the grid.
-    pub fn product(&self, number: usize, values: &Values, x: &Input, y: &mut Output) {
+    pub fn product(&self, number: usize, values: &Values, x: &Input, targets: &mut Targets, y: &mut Output) {
         let run = comptime![self.shape.run];
         let first = number * run;
         if first < self.count {
             let head = self.heads[first];
             if comptime![run == 1] {
                 values.await_values();
-                self.multiply(first, head, values, x, y);
+                self.multiply(first, head, values, x, targets, y);
             } else {
                 // Runs are for slices so small that fetching each one's parts in turn would take longer than using them.
                 let end = min(first + run, self.count);
@@ -306,7 +308,7 @@ impl Slices {
                 }
                 let mut slice = first;
                 while slice < end {
-                    self.multiply(slice, self.heads[slice], values, x, y);
+                    self.multiply(slice, self.heads[slice], values, x, targets, y);
                     slice += 1;
                 }
             }

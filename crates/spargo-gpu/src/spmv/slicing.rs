@@ -4,6 +4,8 @@ use cubecl::prelude::*;
 use spargo_core::{Dtype, Pattern, Result, Storage};
 
 use super::{
+    choice::Choice,
+    pieces::{Lines, LinesArgs, Pieces},
     slices::{
         Code, Form, GROUP, Head, HeadField, NARROW, Slice, SliceShape, Slices, SlicesArgs, UNIFORM, WIDE,
         steps_with_entry,
@@ -15,7 +17,7 @@ use crate::{
     cube::{
         Position, Record,
         bits::{Bits, BitsArgs, Word},
-        field, plane,
+        field, pair, plane,
         rows::{Offset, Rows, RowsArgs},
         unit_in_grid,
     },
@@ -25,6 +27,7 @@ use crate::{
 params! {
     struct Coding(CodingArgs) {
         pattern: Rows(RowsArgs),
+        lines: Lines(LinesArgs),
         slices: usize,
         lane_bits: usize,
         forms: Box<[Record]>,
@@ -34,13 +37,6 @@ params! {
         leftover_slices: Box<[SliceNumber]>,
         leftover_offsets: Box<[Offset]>,
     }
-}
-
-#[cube]
-fn code(first: u32, second: u32) -> Code {
-    let mut code = Code::new(first);
-    code.insert(1usize, second);
-    code
 }
 
 #[cube]
@@ -76,7 +72,7 @@ impl Coding {
                 bits |= plane_shuffle_xor(bits, comptime![1u32 << level]);
             }
             if plane::lane() < GROUP {
-                self.codes[first + group + plane::lane()] = code(column, bits);
+                self.codes[first + group + plane::lane()] = pair(column, bits);
             }
         }
     }
@@ -106,17 +102,17 @@ fn write_codes(p: &mut Coding, cube: usize) {
     if slice < p.slices {
         let (form, least) = (Form::decode(field(p.forms[slice], 2usize)), field(p.forms[slice], 3usize) as u32);
         let first = p.before(CODES, slice);
-        let walk = Walk::new(&p.pattern, slice, p.lane_bits);
+        let walk = Walk::new(&p.pattern, &p.lines, slice, p.lane_bits);
         if form.is_diagonal() {
             p.write_diagonals(&walk, form.steps, first);
         } else if form.kind == NARROW {
             for index in 0..form.steps.div_ceil(4usize) {
-                let marks = code(p.two_marks(&walk, 4 * index, least), p.two_marks(&walk, 4 * index + 2, least));
+                let marks = pair(p.two_marks(&walk, 4 * index, least), p.two_marks(&walk, 4 * index + 2, least));
                 p.codes[first + index * width + plane::lane()] = marks;
             }
         } else if form.kind == WIDE {
             for index in 0..form.steps.div_ceil(2usize) {
-                let columns = code(p.mark(&walk, 2 * index, least), p.mark(&walk, 2 * index + 1, least));
+                let columns = pair(p.mark(&walk, 2 * index, least), p.mark(&walk, 2 * index + 1, least));
                 p.codes[first + index * width + plane::lane()] = columns;
             }
         } else {
@@ -134,6 +130,7 @@ fn write_codes(p: &mut Coding, cube: usize) {
 params! {
     struct Filling(FillingArgs) {
         pattern: Rows(RowsArgs),
+        lines: Lines(LinesArgs),
         slices: Slices(SlicesArgs),
         lane_bits: usize,
         from: Bits(BitsArgs),
@@ -147,7 +144,7 @@ fn write_values(p: &mut Filling, cube: usize) {
     let number = plane::in_grid(cube);
     if number < p.slices.count {
         let slice = Slice::new(p.slices.heads[number]);
-        let walk = Walk::new(&p.pattern, number, p.lane_bits);
+        let walk = Walk::new(&p.pattern, &p.lines, number, p.lane_bits);
         let mut entry = walk.entry;
         for step in 0..slice.form.steps {
             let mut live = entry < walk.end;
@@ -193,9 +190,9 @@ fn choose_shape(stream: &Stream, survey: &Survey, values: Dtype) -> SliceShape {
     let longest_batch =
         if values == Dtype::C64 && survey.slices * hardware.plane > hardware.units / 4 { 4 } else { GROUP };
     let batch = survey.most_steps.clamp(1, longest_batch);
-    let bytes = survey.totals[VALUES] * values.size() + survey.totals[CODES] * size_of::<[u32; 2]>();
-    let has_many_small =
-        survey.slices * hardware.plane > 4 * hardware.units && bytes < survey.slices * hardware.plane * 48;
+
+    let has_many_small = survey.slices * hardware.plane > 4 * hardware.units
+        && survey.size(values.size()) < survey.slices * hardware.plane * 48;
     SliceShape {
         lane_bits: survey.lane_bits,
         kinds: survey.kinds,
@@ -220,19 +217,26 @@ pub(super) struct Slicing {
     pub leftover_slices: Buffer,
     leftover_offsets: Buffer,
     leftover_entries: usize,
+    pub pieces: Option<Pieces>,
 }
 
 impl Slicing {
-    /// `survey` must be of this valid pattern.
-    pub fn new(stream: &Stream, pattern: Pattern<Span<'_>>, values: Dtype, survey: &Survey) -> Result<Self> {
+    /// `choice` must be for this valid pattern.
+    pub fn new(
+        stream: &Stream,
+        pattern: Pattern<Span<'_>>,
+        values: Dtype,
+        Choice { survey, pieces }: Choice,
+    ) -> Result<Self> {
         let (hardware, position) = (stream.hardware(), survey.counts.dtype());
         let slicing = Self {
             heads: stream.allocate(position, 4 * survey.slices)?,
             codes: stream.allocate(Dtype::I64, survey.totals[CODES])?,
             count: survey.slices,
-            rows: pattern.rows,
+            rows: pieces.as_ref().map_or(pattern.rows, |pieces| pieces.targets.len()),
+            pieces,
             last_column: pattern.cols.saturating_sub(1) as u32,
-            shape: choose_shape(stream, survey, values),
+            shape: choose_shape(stream, &survey, values),
             slice_bits: hardware.plane.ilog2() as usize - survey.lane_bits,
             values: survey.totals[VALUES],
             leftover_slices: stream.allocate(position, survey.totals[LEFTOVER_SLICES])?,
@@ -241,6 +245,7 @@ impl Slicing {
         };
         let args = CodingArgs {
             pattern: RowsArgs::new(pattern),
+            lines: slicing.lines(&RowsArgs::new(pattern)),
             slices: survey.slices,
             lane_bits: survey.lane_bits,
             forms: survey.forms.span(),
@@ -253,6 +258,10 @@ impl Slicing {
         let grid = Grid { reach: slicing.values, ..slicing.grid(stream) };
         // SAFETY: the outputs are new, and the survey counted what each slice writes.
         unsafe { stream.launch::<Coding>(write_codes::expand, grid, &args) }.map(|()| slicing)
+    }
+
+    fn lines(&self, pattern: &RowsArgs<'_>) -> LinesArgs<'_> {
+        LinesArgs::new(pattern, self.pieces.as_ref().and_then(|pieces| pieces.bounds.as_ref()))
     }
 
     fn grid(&self, stream: &Stream) -> Grid {
@@ -287,7 +296,14 @@ impl Slicing {
     ) -> Result<()> {
         // One variant of the kernel serves every shape.
         let slices = SlicesArgs { shape: SliceShape::default(), ..self.args() };
-        let args = FillingArgs { pattern, slices, lane_bits: self.shape.lane_bits, from, into: into.bits() };
+        let args = FillingArgs {
+            pattern,
+            lines: self.lines(&pattern),
+            slices,
+            lane_bits: self.shape.lane_bits,
+            from,
+            into: into.bits(),
+        };
         // SAFETY: as the caller promises.
         unsafe { stream.launch::<Filling>(write_values::expand, self.grid(stream), &args) }
     }
@@ -318,6 +334,7 @@ impl Slicing {
     }
 
     pub fn size(&self) -> usize {
-        [&self.heads, &self.codes, &self.leftover_slices, &self.leftover_offsets].map(Storage::size).iter().sum()
+        let arrays = [&self.heads, &self.codes, &self.leftover_slices, &self.leftover_offsets];
+        arrays.map(Storage::size).iter().sum::<usize>() + self.pieces.as_ref().map_or(0, Pieces::size)
     }
 }

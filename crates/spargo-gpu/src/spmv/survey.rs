@@ -1,19 +1,22 @@
 //! Choosing, slice by slice, how rows would best be stored side by side.
 
 use cubecl::prelude::*;
-use spargo_core::{Dtype, Number, Result, Storage};
+use spargo_core::{Dtype, Result, Storage};
 
-use super::slices::{DIAGONAL, Form, GROUP, LEFTOVER, NARROW, UNIFORM, WIDE};
+use super::{
+    pieces::{Lines, LinesArgs},
+    slices::{DIAGONAL, Form, GROUP, LEFTOVER, NARROW, UNIFORM, WIDE},
+};
 use crate::{
     cube::{
         Position, Record,
         bits::{Bits, BitsArgs},
         plane, record,
         rows::{Rows, RowsArgs},
-        unit, unit_in_grid,
+        unit,
     },
     primitives::scan,
-    runtime::{Buffer, Grid, Plane, Span, Stream, params},
+    runtime::{Buffer, Grid, Plane, Stream, params},
 };
 
 // What is counted for each slice. The counts of one kind lie together, so that one scan serves them all.
@@ -40,9 +43,9 @@ pub(super) struct Walk {
 
 #[cube]
 impl Walk {
-    pub fn new(pattern: &Rows, slice: usize, lane_bits: usize) -> Walk {
-        let row = (slice * Plane::value() + plane::lane()) >> lane_bits;
-        Walk { entry: pattern.start(row) + (plane::lane() & ((1usize << lane_bits) - 1)), end: pattern.start(row + 1) }
+    pub fn new(pattern: &Rows, lines: &Lines, slice: usize, lane_bits: usize) -> Walk {
+        let (start, end) = lines.of(pattern, (slice * Plane::value() + plane::lane()) >> lane_bits);
+        Walk { entry: start + (plane::lane() & ((1usize << lane_bits) - 1)), end }
     }
 
     /// The column of `entry`, or padding past the row's end.
@@ -81,6 +84,7 @@ pub(super) struct Limits {
 params! {
     struct Surveying(SurveyingArgs) {
         pattern: Rows(RowsArgs),
+        lines: Lines(LinesArgs),
         values: Bits(BitsArgs),
         value_size: usize,
         slices: usize,
@@ -166,9 +170,9 @@ fn survey_slices(p: &mut Surveying, cube: usize) {
     let slice = plane::in_grid(cube);
     if slice < p.slices {
         let rows = Plane::value() >> p.lane_bits;
-        let entries = p.pattern.start((slice + 1) * rows) - p.pattern.start(slice * rows);
-        let walk = Walk::new(&p.pattern, slice, p.lane_bits);
+        let walk = Walk::new(&p.pattern, &p.lines, slice, p.lane_bits);
         let own_steps = (max(walk.end, walk.entry) - walk.entry + (1usize << p.lane_bits) - 1) >> p.lane_bits;
+        let entries = plane::total(own_steps);
         let steps = plane::greatest(min(own_steps, p.max_steps + 1) as u32) as usize;
 
         let mut form = Form { kind: LEFTOVER.runtime(), steps };
@@ -256,15 +260,21 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Waits for the stream. The pattern must be valid, with at least one row and fewer than 2³¹ columns.
-    pub fn new(stream: &Stream, pattern: RowsArgs<'_>, values: BitsArgs<'_>, limits: Limits) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        pattern: RowsArgs<'_>,
+        lines: LinesArgs<'_>,
+        values: BitsArgs<'_>,
+        limits: Limits,
+    ) -> Result<Self> {
         let Limits { lane_bits, max_steps, allowance, value_size, diagonals, shares_values } = limits;
         let hardware = stream.hardware();
         let slice_rows = hardware.plane >> lane_bits;
-        let slices = pattern.rows.div_ceil(slice_rows);
+        let slices = lines.count.div_ceil(slice_rows);
         // A slice has no more steps than entries, and stores at most a value and a code for each lane of each.
         let by_steps = (pattern.room + 4 * slices).min(slices * 2 * (max_steps + 4)) * 2 * hardware.plane;
         let by_bytes =
-            (pattern.room * (value_size + 4).max(LEAST_TILE_COST) + pattern.rows * LEAST_TILE_COST + slices * 256)
+            (pattern.room * (value_size + 4).max(LEAST_TILE_COST) + lines.count * LEAST_TILE_COST + slices * 256)
                 .saturating_mul(allowance)
                 / 16;
         let largest = by_steps.min(by_bytes / value_size.clamp(1, 8)) + pattern.room + 2 * slices;
@@ -276,6 +286,7 @@ impl Survey {
         let args = SurveyingArgs {
             extremes: extremes.span(),
             pattern,
+            lines,
             values,
             value_size,
             slices,
@@ -300,48 +311,12 @@ impl Survey {
         }?;
         let [totals @ .., last_is_leftover, kinds, most_steps] = stream.counts::<{ KINDS + 3 }>(totals.span())?;
         let leftover_rows =
-            totals[LEFTOVER_SLICES] * slice_rows - last_is_leftover * (slices * slice_rows - pattern.rows);
+            totals[LEFTOVER_SLICES] * slice_rows - last_is_leftover * (slices * slice_rows - lines.count);
         Ok(Self { slices, lane_bits, forms, counts, totals, leftover_rows, kinds, most_steps })
     }
-}
 
-params! {
-    struct Comparing(ComparingArgs) {
-        values: Bits(BitsArgs),
-        len: usize,
-        stride: usize,
-        differ: Box<[u32]>,
+    /// The bytes of the slices, with values of `value_size` bytes.
+    pub fn size(&self, value_size: usize) -> usize {
+        self.totals[VALUES] * value_size + self.totals[CODES] * size_of::<[u32; 2]>() + self.forms.size()
     }
-}
-
-#[cube]
-fn compare_values(p: &mut Comparing, cube: usize) {
-    let mut index = unit_in_grid(cube);
-    let mut differs = false;
-    while index < p.len && !differs {
-        differs = p.values.differ(index, 0usize);
-        index += p.stride;
-    }
-    if plane::votes(differs) != 0 && plane::lane() == 0 {
-        p.differ[0] = 1u32;
-    }
-}
-
-/// The value, if there are values and all have the same bits. Waits for the stream.
-pub(super) fn constant(stream: &Stream, values: Span<'_>) -> Result<Option<Number>> {
-    let (len, differ) = (values.len(), stream.zeroed(Dtype::I32, 1)?);
-    // One wave of units, each of which stops at its first difference.
-    let grid = Grid::covering(stream.hardware(), len.min(stream.hardware().units));
-    let args = ComparingArgs {
-        values: BitsArgs::new(values, None),
-        len,
-        stride: grid.cubes * grid.units,
-        differ: differ.span(),
-    };
-    // SAFETY: the kernel reads below `len`, and every write stores the same word.
-    unsafe { stream.launch::<Comparing>(compare_values::expand, grid, &args) }?;
-    if len == 0 || stream.counts(differ.span())? != [0] {
-        return Ok(None);
-    }
-    Ok(Some(stream.download(values.slice(0..1))?.view().get(0)))
 }

@@ -16,7 +16,7 @@ fn index(folder: &str) -> Vec<(PathBuf, Vec<String>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(folder);
     let Ok(text) = fs::read_to_string(folder.join("INDEX.tsv")) else {
         // The test runner hides `eprintln!`, but not this.
-        writeln!(io::stderr(), "skipped: there is no {}", folder.display()).unwrap();
+        io::stderr().write_all(format!("skipped: there is no {}\n", folder.display()).as_bytes()).unwrap();
         return Vec::new();
     };
     let lines = text.lines().skip(1).map(|line| line.split('\t').map(String::from).collect::<Vec<_>>());

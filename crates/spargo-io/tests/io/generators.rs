@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use spargo_core::{OnHost, c64};
+use spargo_core::OnHost;
 use spargo_io::generate::generate;
 
-use crate::entries;
+use crate::{Entry, entries};
 
 /// The shape and the entries, which must be valid, sorted and free of repeats.
-fn made(name: &str) -> ((usize, usize), Vec<(usize, usize, c64)>) {
+fn made(name: &str) -> ((usize, usize), Vec<Entry>) {
     let a = generate(name).unwrap();
     let found = entries(a.view());
     assert_eq!(a.view().pattern.validate(&OnHost), Ok(found.len()), "{name}");
@@ -36,7 +36,7 @@ fn sizes_follow_from_the_definitions() {
 
 #[test]
 fn irregular_matrices_have_their_structure() {
-    let longest = |found: &[(usize, usize, c64)]| found.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap();
+    let longest = |found: &[Entry]| found.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap();
     let (shape, mesh) = made("gen:fem:4000");
     let places: HashSet<_> = mesh.iter().map(|&(row, col, _)| (row, col)).collect();
     assert!(shape == (12_000, 12_000) && places.iter().all(|&(row, col)| places.contains(&(col, row / 3 * 3))));

@@ -8,8 +8,11 @@ mod writing;
 use spargo_core::{Csr, HostSlice, c64, reference};
 use spargo_io::market::{Contents, Header};
 
-/// Each entry's row, column and value, in storage order.
-fn entries(a: Csr<HostSlice<'_>>) -> Vec<(usize, usize, c64)> {
+/// A row, a column and a value.
+type Entry = (usize, usize, c64);
+
+/// In storage order.
+fn entries(a: Csr<HostSlice<'_>>) -> Vec<Entry> {
     reference::entries(a.pattern).zip(a.values.iter()).map(|((row, col), value)| (row, col, value.complex())).collect()
 }
 

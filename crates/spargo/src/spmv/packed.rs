@@ -61,7 +61,10 @@ impl Packed {
             return Err(Error::Type(format!("the plan holds {}, not {}", self.dtype, values.dtype())));
         }
         match &cx.0 {
-            Backend::Cpu(cpu) => Ok(self.plan.as_mut().on_host()?.update(cpu, values.0.on_host()?)),
+            Backend::Cpu(cpu) => {
+                let values = values.0.on_host()?;
+                self.plan.as_mut().on_host().map(|plan| plan.update(cpu, values))
+            }
             // SAFETY: the plan is updatable, and the values have its type and count.
             Backend::Gpu(stream, _) => unsafe {
                 self.plan.as_mut().on_gpu(stream.gpu())?.update(stream, values.0.on_gpu(stream.gpu())?)

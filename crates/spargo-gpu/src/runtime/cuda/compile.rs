@@ -47,7 +47,7 @@ pub(super) fn compile(kernel: &Kernel, architecture: i32, overlap: bool) -> Resu
     let target = Target { properties: &properties(), plane: 32, ptx: true, overlap, whole_buffers: None };
     let translate = || CppCompiler::<Cuda>::default().compile(kernel.define(&target), &options);
     let translated = catch_unwind(AssertUnwindSafe(translate))
-        .map_err(|_| failed(format!("CubeCL panicked in {}", kernel.name)))?
+        .map_err(|_| failed(format!("CubeCL panicked in {}", kernel.name())))?
         .map_err(|error| failed(error.to_string()))?;
 
     // Every lane of a plane takes part in Spargo's shuffles. Saying so spares each one a test of who is there.

@@ -41,6 +41,8 @@ pub(super) struct Function {
     pub shared_bytes: u32,
 }
 
+type Gate = Arc<OnceLock<Result<Function>>>;
+
 pub(in crate::runtime) struct Device {
     context: sys::CUcontext,
     /// The compute capability, such as 90.
@@ -49,7 +51,7 @@ pub(in crate::runtime) struct Device {
     cache: Cache,
     functions: RwLock<FxHashMap<Vec<u8>, Function>>,
     /// A gate for each kernel being loaded, so that threads which need the same one compile it once.
-    loading: Mutex<FxHashMap<Vec<u8>, Arc<OnceLock<Result<Function>>>>>,
+    loading: Mutex<FxHashMap<Vec<u8>, Gate>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread, and these are never destroyed.
@@ -139,28 +141,28 @@ impl Device {
 
     /// The kernel, from memory, from disk or from the compiler. The context must be current.
     pub(super) fn function(&self, kernel: &Kernel) -> Result<Function> {
-        if let Some(function) = self.functions.read().unwrap_or_else(PoisonError::into_inner).get(&kernel.key) {
+        if let Some(function) = self.functions.read().unwrap_or_else(PoisonError::into_inner).get(&kernel.key[..]) {
             return Ok(*function);
         }
         let loading = || self.loading.lock().unwrap_or_else(PoisonError::into_inner);
-        let gate = Arc::clone(loading().entry(kernel.key.clone()).or_default());
+        let gate = Arc::clone(loading().entry(kernel.key.to_vec()).or_default());
         let result = gate.get_or_init(|| self.load(kernel)).clone();
         if let Ok(function) = result {
-            self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(kernel.key.clone(), function);
+            self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(kernel.key.to_vec(), function);
         }
         // A failure is not remembered: memory may be free at the next call.
-        loading().remove(&kernel.key);
+        loading().remove(&kernel.key[..]);
         result
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Function> {
         let _relaxed = Relaxed::enter();
-        if let Some(function) = self.cache.load(&kernel.key).and_then(|bytes| Binary(bytes).load(kernel.name).ok()) {
+        if let Some(function) = self.cache.load(&kernel.key).and_then(|bytes| Binary(bytes).load(kernel.name()).ok()) {
             return Ok(function);
         }
-        tracing::debug!("compiling {} for sm_{}", kernel.name, self.architecture);
+        tracing::debug!("compiling {} for sm_{}", kernel.name(), self.architecture);
         let binary = compile(kernel, self.architecture, self.overlaps())?;
         self.cache.store(&kernel.key, &binary.0);
-        binary.load(kernel.name)
+        binary.load(kernel.name())
     }
 }
