@@ -79,7 +79,8 @@ impl Joining {
             let slot = self.slot(share, tile);
             #[unroll]
             for word in 0..words {
-                store_fresh(&mut self.mail, slot + word, POSTED | u64::cast_from(number::word(part, word, self.sum)));
+                // With `|`, Mesa packs the halves by a routine that overruns its stack in planes of 16.
+                store_fresh(&mut self.mail, slot + word, POSTED + u64::cast_from(number::word(part, word, self.sum)));
             }
         }
         let mut ticket = early_ticket;
