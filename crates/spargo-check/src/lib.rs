@@ -1,9 +1,16 @@
 //! Spargo's one test suite. `cargo test` and `spargo check` both run it, on any device, against the plain reference.
 
+mod convert;
+mod edit;
 mod patterns;
+mod primitives;
+mod select;
 pub mod spmv;
+mod stored;
+mod validate;
+mod vector;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use spargo::Device;
 
 /// Which devices a check is about.
@@ -38,16 +45,42 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
         Scope::Cuda => device.is_cuda(),
         Scope::Large => large && (is_cpu || device.is_cuda()),
     };
-    [spmv::properties::CHECKS, spmv::cases::CHECKS, spmv::bad_input::CHECKS, spmv::concurrency::CHECKS]
-        .into_iter()
-        .flatten()
-        .filter(applies)
-        .collect()
+    [
+        spmv::properties::CHECKS,
+        spmv::cases::CHECKS,
+        spmv::bad_input::CHECKS,
+        spmv::concurrency::CHECKS,
+        spmv::formats::CHECKS,
+        primitives::CHECKS,
+        validate::CHECKS,
+        convert::CHECKS,
+        edit::CHECKS,
+        select::CHECKS,
+        vector::CHECKS,
+    ]
+    .into_iter()
+    .flatten()
+    .filter(applies)
+    .collect()
 }
 
 /// Vulkan is most often a software driver, which compiles and runs slowly, so its checks take fewer turns.
 fn is_vulkan(device: &Device) -> bool {
     !device.is_cuda() && device.threads().is_none()
+}
+
+/// Fails unless `result` is an error that says `words`.
+fn refused<T>(result: spargo::Result<T>, words: &str) -> Result<()> {
+    let Err(error) = result else { bail!("accepted, where the error should say `{words}`") };
+    ensure!(error.to_string().contains(words), "the error should say `{words}`, but is `{error}`");
+    Ok(())
+}
+
+/// Fails unless the two are equal. `what` is for the message.
+fn same<T: PartialEq + std::fmt::Debug>(found: T, expected: T, what: impl std::fmt::Debug) -> Result<()> {
+    let shown = |value: &T| format!("{value:?}").chars().take(600).collect::<String>();
+    ensure!(found == expected, "{what:?}: found {}, not {}", shown(&found), shown(&expected));
+    Ok(())
 }
 
 /// Lists functions as checks, each named after itself.

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use serde::Serialize;
-use spargo::{Context, CsrMatrix, Device, HostSlice, Op, Storage};
+use spargo::{Context, Device, HostSlice, Matrix, Op, Storage};
 
 use crate::input::Input;
 
@@ -67,7 +67,7 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
     let input = Input::load(&args.a)?;
     let ((rows, cols), field, symmetry) = (input.shape, input.field.to_string(), input.symmetry.to_string());
     let (a, cx) = (input.into_sparse()?, Context::new(device)?);
-    let matrix = CsrMatrix::upload(&cx, a.view())?;
+    let matrix = Matrix::upload(&cx, a.view())?;
     let plan = matrix.prepare(&cx, Op::None)?.info().clone();
     let info = Info {
         rows,

@@ -1,10 +1,10 @@
-//! The matrices that the command line names.
+//! The matrices and the output that the command line names.
 
 use std::{fs::File, io, path::Path};
 
 use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use spargo::{Csr, Dtype, HostVec, Number, Storage};
+use spargo::{Array, Context, Csr, Dtype, HostVec, Number, Order, Parts, Storage};
 use spargo_io::{
     generate::{self, GENERATORS},
     market::{self, Contents, Field, Symmetry},
@@ -16,7 +16,7 @@ const LONG_READ: u64 = 16 << 20;
 pub fn help() -> String {
     let generators = GENERATORS.map(|generator| format!("  {:<22}{}", generator.default_name(), generator.summary));
     format!(
-        "A matrix is a Matrix Market file (plain, .gz or .bz2), - for standard input, or a generator:\n{}",
+        "A matrix is a Matrix Market file (plain, .gz, .bz2 or .tar.gz), - for standard input, or a generator:\n{}",
         generators.join("\n")
     )
 }
@@ -58,6 +58,14 @@ impl Input {
         }
     }
 
+    /// The arrays as the file has them.
+    pub fn into_parts(self) -> Parts<HostVec> {
+        match self.contents {
+            Contents::Sparse(a) => a.into(),
+            Contents::Dense(values) => Parts::dense(self.shape, Order::ColumnMajor, values),
+        }
+    }
+
     /// As CSR. A dense matrix keeps every element as an entry.
     pub fn into_sparse(self) -> Result<Csr<HostVec>> {
         let (rows, cols) = self.shape;
@@ -71,5 +79,18 @@ impl Input {
         let indices = HostVec::collect(index, (0..values.len()).map(|entry| position(entry % cols)))?;
         let by_rows = (0..values.len()).map(|entry| values.view().get(entry / cols + entry % cols * rows));
         Ok(Csr::new(rows, cols, offsets, indices, HostVec::collect(values.dtype(), by_rows)?))
+    }
+}
+
+/// `array` on the context's device, without a copy if that is the CPU.
+pub fn place(cx: &Context, array: HostVec) -> spargo::Result<Array> {
+    if cx.device().threads().is_some() { Ok(array.into()) } else { cx.upload(array.view()) }
+}
+
+/// Gives what `write` writes to the file at `path`, or else to standard output.
+pub fn output(path: Option<&Path>, write: impl FnOnce(&mut dyn io::Write) -> spargo_io::Result<()>) -> Result<()> {
+    match path.filter(|path| *path != "-") {
+        None => Ok(write(&mut io::stdout().lock())?),
+        Some(path) => market::replace_file(path, write).with_context(|| format!("cannot write {}", path.display())),
     }
 }

@@ -2,9 +2,11 @@
 
 mod bench;
 mod check;
+mod convert;
 mod info;
 mod input;
 mod mul;
+mod spy;
 
 use std::{
     env,
@@ -34,6 +36,10 @@ enum Command {
     Mul(mul::Args),
     /// Describe a matrix, and the plan that Spargo chooses for it
     Info(info::Args),
+    /// Write a matrix again: sorted, with its repeats added up and its symmetry filled in
+    Convert(convert::Args),
+    /// Draw where a matrix's entries lie, as a PNG picture
+    Spy(spy::Args),
     /// List the devices, and say why any cannot be used
     Devices,
     /// Run every kernel on this device against the reference
@@ -70,6 +76,8 @@ fn run(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Mul(args) => mul::run(&args, &device()?),
         Command::Info(args) => info::run(&args, &device()?),
+        Command::Convert(args) => convert::run(&args, &device()?),
+        Command::Spy(args) => spy::run(&args),
         Command::Devices => devices(),
         Command::Check(args) => check::run(&args, &device()?),
         Command::Bench(args) => bench::run(&args, &device()?),

@@ -1,15 +1,15 @@
 //! `spargo mul`
 
-use std::{io, path::PathBuf, time::Instant};
+use std::{path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use spargo::{
-    Array, Context, Csr, CsrMatrix, Device, Dtype, HostVec, Number, Op, Storage, Strided,
+    Context, Csr, Device, Dtype, HostVec, Matrix, Number, Op, Parts, Storage, Strided,
     spmv::{self, Operands},
 };
 use spargo_io::market::{self, Contents};
 
-use crate::input::Input;
+use crate::input::{self, Input};
 
 /// The columns of B from which packing A takes less time than it saves.
 const WORTH_PACKING: usize = 32;
@@ -59,7 +59,7 @@ fn dense(b: Input) -> Result<HostVec> {
 fn check_integer_range(a: &Csr<HostVec>, op: Op, b: &HostVec) -> Result<()> {
     let largest = b.view().iter().map(|element| element.int().unsigned_abs()).max().unwrap_or(0);
     let mut bounds = HostVec::zeroed(Dtype::I64, op.shape(a.pattern.rows, a.pattern.cols).0)?.into_vec::<i64>()?;
-    for ((row, col), value) in spargo::reference::entries(a.view().pattern).zip(a.values.view().iter()) {
+    for (row, col, value) in spargo::reference::entries(a.view()) {
         let row = op.shape(row, col).0;
         let bound =
             value.int().unsigned_abs().checked_mul(largest).and_then(|term| bounds[row].checked_add_unsigned(term));
@@ -81,27 +81,19 @@ fn multiply(device: &Device, op: Op, mut a: Csr<HostVec>, b: HostVec, columns: u
     let (rows, inner) = op.shape(a.pattern.rows, a.pattern.cols);
 
     let cx = &mut Context::new(device)?;
-    let place =
-        |array: HostVec| if device.threads().is_some() { Ok(Array::from(array)) } else { cx.upload(array.view()) };
+    let place = |array| input::place(cx, array);
     let b = place(converted(b, dtype)?)?;
-    let pattern = spargo::Pattern {
-        offsets: place(a.pattern.offsets)?,
-        indices: place(a.pattern.indices)?,
-        rows: a.pattern.rows,
-        cols: a.pattern.cols,
-        base: a.pattern.base,
-    };
-    let a = Csr { pattern, values: place(a.values)? };
+    let a = Parts::from(a).try_map(place)?;
     let mut c = cx.zeros(dtype, rows.saturating_mul(columns))?;
 
     let start = Instant::now();
-    let a = CsrMatrix::new(cx, a)?;
+    let a = Matrix::new(cx, a)?;
     // On a GPU only a plan gives a transposed product the same bits at every run.
     let packs = columns >= WORTH_PACKING || op.transposes() && device.threads().is_none();
     for column in 0..if rows == 0 { 0 } else { columns } {
         let x = Strided { data: b.view(), len: inner, first: column * inner, stride: 1 };
         let operands = Operands::strided(x, Strided { data: c.view_mut(), len: rows, first: column * rows, stride: 1 });
-        if packs { a.spmv(cx, op, operands) } else { spmv::one_shot(cx, op, a.as_ref(), operands) }?;
+        if packs { a.spmv(cx, op, operands) } else { spmv::one_shot(cx, op, a.view(), operands) }?;
     }
     cx.synchronize()?;
     tracing::info!("validated and multiplied on {device} in {:.2?}", start.elapsed());
@@ -124,11 +116,5 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
         }
     };
     let c = multiply(device, args.op, a.into_sparse()?, b, columns)?;
-    let write = |out: &mut dyn io::Write| market::write_dense(out, (rows, columns), c.view());
-    match &args.output {
-        None => Ok(write(&mut io::stdout().lock())?),
-        Some(path) => anyhow::Context::with_context(market::replace_file(path, write), || {
-            format!("cannot write {}", path.display())
-        }),
-    }
+    input::output(args.output.as_deref(), |out| market::write_dense(out, (rows, columns), c.view()))
 }

@@ -117,3 +117,37 @@ fn bench_reports_each_mode_and_compares() {
     assert!(desk.run("bench spmv gen:stencil5:30 --compare old.json").unwrap().contains("against the old run"));
     assert!(desk.run("bench spmv a.mtx --vs cusparse").unwrap_err().contains("does not run on cpu"));
 }
+
+#[test]
+fn convert_writes_a_tidy_file_or_none() {
+    let desk = Desk::new();
+    assert_eq!(
+        desk.run("convert a.mtx - --format array").unwrap(),
+        array("real", "2 3\n1.0\n0.0\n2.0\n0.0\n0.0\n3.0\n")
+    );
+    desk.write("half.mtx", "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n2 1 3\n1 1 0\n2 1 4\n");
+    desk.run("convert half.mtx full.mtx.gz").unwrap();
+    let full = "%%MatrixMarket matrix coordinate integer general\n2 2 3\n1 1 0\n1 2 7\n2 1 7\n";
+    assert_eq!(desk.run("convert full.mtx.gz - --field integer").unwrap(), full);
+    desk.write("z.mtx", &array("complex", "1 2\n0 0\n1 2\n"));
+    let adjoint = "%%MatrixMarket matrix coordinate complex general\n2 1 1\n2 1 1.0 -2.0\n";
+    assert_eq!(desk.run("convert z.mtx - --format coordinate --op h").unwrap(), adjoint);
+    assert!(desk.run("convert z.mtx a.mtx --field real").unwrap_err().contains("1+2i is not a value of f64"));
+    assert!(desk.run("convert gen:stencil5:1000 a.mtx --format array").unwrap_err().contains("8000000000000 bytes"));
+    assert_eq!(desk.read("a.mtx"), A);
+}
+
+#[test]
+fn spy_shades_each_cell_by_its_entries() {
+    let desk = Desk::new();
+    let picture = |line| {
+        desk.run(line).unwrap();
+        let file = std::io::Cursor::new(fs::read(desk.0.path().join("a.png")).unwrap());
+        let mut reader = png::Decoder::new(file).read_info().unwrap();
+        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+        (reader.next_frame(&mut pixels).unwrap().width, pixels)
+    };
+    assert_eq!(picture("spy a.mtx -o a.png --size 3"), (3, vec![0, 0, 255, 255, 255, 0]));
+    assert_eq!(picture("spy a.mtx -o a.png --size 2"), (2, vec![0, 190]));
+    assert_eq!(picture("spy a.mtx -o a.png").0, 1023);
+}

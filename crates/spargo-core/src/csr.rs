@@ -1,6 +1,6 @@
 //! Compressed sparse rows.
 
-use crate::{Dtype, Error, HostSlice, HostVec, Result, Storage};
+use crate::{HostSlice, HostVec, Result, Storage};
 
 /// What the first row, column and entry are called in the offsets and indices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Pattern<S> {
     pub cols: usize,
     /// The base of `offsets` and `indices`.
     pub base: Base,
+    /// What each offset counts beyond the base. It is zero except in a view of some rows of another matrix.
+    pub skipped: usize,
     /// Where each row starts, and where the last one ends.
     pub offsets: S,
     /// The column of each entry. Those past the last offset are never read.
@@ -28,6 +30,17 @@ pub struct Pattern<S> {
 }
 
 impl<S> Pattern<S> {
+    /// A pattern in base zero.
+    pub fn new(rows: usize, cols: usize, offsets: S, indices: S) -> Self {
+        Self { rows, cols, base: Base::Zero, skipped: 0, offsets, indices }
+    }
+
+    /// The offset of the first entry.
+    #[inline]
+    pub fn offset_base(&self) -> usize {
+        self.base as usize + self.skipped
+    }
+
     /// The same pattern over other storage.
     #[inline]
     pub fn map<'a, T>(&'a self, mut f: impl FnMut(&'a S) -> T) -> Pattern<T> {
@@ -43,37 +56,32 @@ impl<S> Pattern<S> {
     /// A pattern of this shape and base with other arrays.
     #[inline]
     pub fn with<T>(&self, offsets: T, indices: T) -> Pattern<T> {
-        Pattern { rows: self.rows, cols: self.cols, base: self.base, offsets, indices }
+        Pattern { rows: self.rows, cols: self.cols, base: self.base, skipped: self.skipped, offsets, indices }
     }
 }
 
 impl<S: Storage> Pattern<S> {
-    /// Checks all that can be checked without reading the arrays.
-    pub fn check_layout(&self) -> Result<()> {
-        let types = (self.offsets.dtype(), self.indices.dtype());
-        if !matches!(types, (Dtype::I32 | Dtype::I64, Dtype::I32) | (Dtype::I64, Dtype::I64)) {
-            let (offsets, indices) = types;
-            return Err(Error::Type(format!(
-                "offsets and indices must be i32/i32, i64/i32 or i64/i64, not {offsets}/{indices}"
-            )));
-        }
-        if self.offsets.len().checked_sub(1) != Some(self.rows) {
-            let (rows, found) = (self.rows, self.offsets.len());
-            return Err(Error::Shape(format!("{rows} rows need {} offsets, not {found}", rows as u128 + 1)));
-        }
-        if i64::try_from(self.cols).is_err() {
-            return Err(Error::Shape(format!("{} columns are more than 64-bit indices can name", self.cols)));
-        }
-        let last_column = (self.cols + self.base as usize).saturating_sub(1);
-        if !Dtype::index_for(last_column).fits(types.1) {
-            return Err(Error::IndexOverflow { what: "the column count", count: self.cols, array: "indices" });
-        }
-        Ok(())
-    }
-
     /// Bytes in the two arrays.
     pub fn size(&self) -> usize {
         self.offsets.size() + self.indices.size()
+    }
+}
+
+impl Pattern<HostSlice<'_>> {
+    /// The first entry of `row`.
+    #[inline(always)]
+    pub fn start(&self, row: usize) -> usize {
+        self.offsets.position(row).wrapping_sub(self.offset_base())
+    }
+
+    /// The row that holds `entry`, or else the last.
+    pub fn row_of(&self, entry: usize) -> usize {
+        let (mut row, mut beyond) = (0, self.rows);
+        while beyond - row > 1 {
+            let middle = row.midpoint(beyond);
+            if self.start(middle) <= entry { row = middle } else { beyond = middle }
+        }
+        row
     }
 }
 
@@ -89,7 +97,7 @@ pub struct Csr<S> {
 impl<S> Csr<S> {
     /// A matrix in base zero. Nothing is checked until a device takes it.
     pub fn new(rows: usize, cols: usize, offsets: impl Into<S>, indices: impl Into<S>, values: impl Into<S>) -> Self {
-        let pattern = Pattern { rows, cols, base: Base::Zero, offsets: offsets.into(), indices: indices.into() };
+        let pattern = Pattern::new(rows, cols, offsets.into(), indices.into());
         Self { pattern, values: values.into() }
     }
 
@@ -109,6 +117,15 @@ impl<S> Csr<S> {
     #[inline]
     pub fn try_map<'a, T>(&'a self, mut f: impl FnMut(&'a S) -> Result<T>) -> Result<Csr<T>> {
         Ok(Csr { pattern: self.pattern.try_map(&mut f)?, values: f(&self.values)? })
+    }
+
+    /// As [`Csr::map`], taking the arrays.
+    pub fn into_map<T>(self, mut f: impl FnMut(S) -> T) -> Csr<T> {
+        let Pattern { rows, cols, base, skipped, offsets, indices } = self.pattern;
+        Csr {
+            pattern: Pattern { rows, cols, base, skipped, offsets: f(offsets), indices: f(indices) },
+            values: f(self.values),
+        }
     }
 }
 

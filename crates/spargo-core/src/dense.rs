@@ -1,6 +1,6 @@
 //! Dense vectors.
 
-use crate::{Error, Result, Storage};
+use crate::{Error, Result, Storage, formula::Expr};
 
 /// A vector whose elements lie a fixed distance apart in an array.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,11 @@ impl<S> Strided<S> {
     #[inline(always)]
     pub fn position(&self, index: usize) -> usize {
         self.first.wrapping_add(index.wrapping_mul(self.stride as usize))
+    }
+
+    /// As [`Strided::position`], in a formula.
+    pub fn locate<'f>(&self, index: Expr<'f>) -> Expr<'f> {
+        index * self.stride + self.first
     }
 
     /// Whether the elements are adjacent and in order.
@@ -46,6 +51,16 @@ impl<S: Storage> Strided<S> {
     #[inline]
     pub fn whole(data: S) -> Self {
         Self { len: data.len(), first: 0, stride: 1, data }
+    }
+
+    /// As [`Strided::check_bounds`], and that no two elements are one.
+    #[inline]
+    pub fn check_output(&self, name: &str) -> Result<()> {
+        self.check_bounds(name)?;
+        if self.stride == 0 && self.len > 1 {
+            return Err(Error::Argument(format!("{name} has stride 0, so its elements overlap")));
+        }
+        Ok(())
     }
 
     /// Checks that every element lies inside the array. `name` is for the message.

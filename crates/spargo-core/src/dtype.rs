@@ -89,6 +89,15 @@ impl Dtype {
             }
     }
 
+    /// The narrowest [accumulator](Self::accumulator) that holds both types, or failing that comes closest.
+    pub fn common(self, other: Self) -> Self {
+        let closest = if self.is_complex() || other.is_complex() { Self::C64 } else { Self::F64 };
+        [Self::I32, Self::I64, Self::F32, Self::F64, Self::C32]
+            .into_iter()
+            .find(|&sum| self.fits(sum) && other.fits(sum))
+            .unwrap_or(closest)
+    }
+
     /// The narrower of the two index types that holds `largest`.
     pub fn index_for(largest: usize) -> Self {
         if i32::try_from(largest).is_ok() { Self::I32 } else { Self::I64 }

@@ -22,11 +22,14 @@ pub enum Error {
     /// Lengths or dimensions that do not agree.
     #[error("shape mismatch: {0}")]
     Shape(String),
+    /// A row, a column or a mask that does not fit the matrix that it is to select from.
+    #[error("{0}")]
+    Index(String),
     /// Element types that the operation does not combine.
     #[error("type mismatch: {0}")]
     Type(String),
     /// A count that the chosen index type cannot hold.
-    #[error("{what} {count} does not fit in 32-bit {array}: use 64-bit {array}")]
+    #[error("{count} {what} are too many for 32-bit {array}: use 64-bit {array}")]
     IndexOverflow {
         /// What was counted.
         what: &'static str,

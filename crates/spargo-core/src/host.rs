@@ -46,6 +46,15 @@ impl<'a> HostSlice<'a> {
         with_type!(self.dtype, T => bytemuck::cast_slice::<u8, T>(self.bytes)[index].into_number())
     }
 
+    /// The element at `index` of an array of offsets or indices, as [`Index::position`](crate::Index::position) gives it.
+    #[inline(always)]
+    pub fn position(self, index: usize) -> usize {
+        match self.dtype {
+            Dtype::I32 => i32::from_ne_bytes(self.bytes.as_chunks().0[index]) as usize,
+            _ => i64::from_ne_bytes(self.bytes.as_chunks().0[index]) as usize,
+        }
+    }
+
     /// Every element, in order.
     pub fn iter(self) -> impl ExactSizeIterator<Item = Number> + 'a {
         (0..self.len()).map(move |index| self.get(index))

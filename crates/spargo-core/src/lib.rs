@@ -3,22 +3,32 @@
 //! Formats are generic over their [`Storage`], so one definition serves host and device memory, owned and borrowed.
 //! Element types are values ([`Dtype`]), so a front end never instantiates a kernel.
 
+mod arrange;
+pub mod bands;
+mod combine;
 mod csr;
 mod dense;
 mod dtype;
 mod error;
+mod format;
+pub mod formula;
 mod host;
+mod layout;
 pub mod reference;
 mod scalar;
 pub mod spmv;
 mod validate;
 
+pub use arrange::{Arranged, Disorder};
+pub use combine::Combination;
 pub use csr::{Base, Csr, Pattern};
 pub use dense::Strided;
 pub use dtype::{Dtype, Storage};
 pub use error::{Error, Result};
+pub use format::{Block, Format, Order, Sortedness, Symmetry, Triangle};
 pub use half::{bf16, f16};
 pub use host::{HostSlice, HostSliceMut, HostVec, zeroed};
+pub use layout::{Layout, Parts, Role, Structure, check_index_types};
 pub use scalar::{Index, Number, Scalar, c32, c64};
 pub use spmv::Op;
 pub use validate::{Inspect, OnHost};

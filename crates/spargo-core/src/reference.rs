@@ -1,13 +1,95 @@
 //! Plain versions of each operation: the oracle for every back end. They expect valid arguments.
 
-use crate::{Csr, Dtype, HostSlice, Number, Op, Pattern, Storage, Strided, c64, spmv::Operands, with_type};
+use crate::{
+    Block, Dtype, HostSlice, Layout, Number, Op, Parts, Storage, Strided, Structure, c64, spmv::Operands, with_type,
+};
 
-/// The row and column of each entry, from zero, in storage order.
-pub fn entries<'a>(pattern: Pattern<HostSlice<'a>>) -> impl Iterator<Item = (usize, usize)> + 'a {
-    let at = move |array: HostSlice<'_>, position| array.get(position).int() as usize - pattern.base as usize;
-    (0..pattern.rows).flat_map(move |row| {
-        (at(pattern.offsets, row)..at(pattern.offsets, row + 1)).map(move |entry| (row, at(pattern.indices, entry)))
-    })
+/// A row and a column, from zero, and a value.
+pub type Entry = (usize, usize, Number);
+
+/// Calls `visit` with the row, the column and the value's position of each stored entry, padding aside.
+fn visit_stored<'a>(a: Structure<HostSlice<'a>>, visit: &mut dyn FnMut(usize, usize, usize)) {
+    // Padding wraps around to a column that no matrix has.
+    let at = |array: HostSlice<'_>, position| (array.get(position).int() as usize).wrapping_sub(a.base as usize);
+    let run = |offsets, line| at(offsets, line) - a.skipped..at(offsets, line + 1) - a.skipped;
+    let slots = |offsets: HostSlice<'a>| -> Vec<_> {
+        (0..offsets.len() - 1).flat_map(|line| run(offsets, line).map(move |slot| (line, slot))).collect()
+    };
+    let mut block =
+        |Block { height, width, .. }, (row, col): (usize, usize), first: usize, (down, across): (isize, isize)| {
+            for (i, j) in (0..height).flat_map(|i| (0..width).map(move |j| (i, j))) {
+                let (row, col) = (row * height + i, col.saturating_mul(width).saturating_add(j));
+                if row < a.rows && col < a.cols {
+                    visit(row, col, first.wrapping_add_signed(i as isize * down + j as isize * across));
+                }
+            }
+        };
+    let mut one = |row, col, position| block(Block::SCALAR, (row, col), position, (0, 0));
+    match a.layout {
+        Layout::Csr { offsets, indices } => {
+            (0..a.rows).for_each(|row| run(offsets, row).for_each(|slot| one(row, at(indices, slot), slot)))
+        }
+        Layout::Csc { offsets, indices } => {
+            (0..a.cols).for_each(|col| run(offsets, col).for_each(|slot| one(at(indices, slot), col, slot)))
+        }
+        Layout::Coo { rows, cols } => (0..rows.len()).for_each(|slot| one(at(rows, slot), at(cols, slot), slot)),
+        Layout::CooPairs { pairs } => {
+            (0..pairs.len() / 2).for_each(|slot| one(at(pairs, 2 * slot), at(pairs, 2 * slot + 1), slot))
+        }
+        Layout::Vector { indices } if a.cols == 1 => {
+            (0..indices.len()).for_each(|slot| one(at(indices, slot), 0, slot))
+        }
+        Layout::Vector { indices } => (0..indices.len()).for_each(|slot| one(0, at(indices, slot), slot)),
+        Layout::Ell { indices, .. } => (0..indices.len()).for_each(|slot| one(slot % a.rows, at(indices, slot), slot)),
+        Layout::Hyb { indices, rows, cols, .. } => {
+            (0..indices.len()).for_each(|slot| one(slot % a.rows, at(indices, slot), slot));
+            (0..rows.len()).for_each(|slot| one(at(rows, slot), at(cols, slot), indices.len() + slot));
+        }
+        Layout::SlicedEll { height, offsets, indices } => {
+            slots(offsets)
+                .into_iter()
+                .for_each(|(slice, slot)| one(slice * height + slot % height, at(indices, slot), slot));
+        }
+        Layout::Bsr { block: shape, offsets, indices } | Layout::Bsc { block: shape, offsets, indices } => {
+            for (line, slot) in slots(offsets) {
+                let place = Op::new(matches!(a.layout, Layout::Bsc { .. }), false).shape(line, at(indices, slot));
+                block(shape, place, slot * shape.area(), shape.strides());
+            }
+        }
+        Layout::BlockedEll { size, width, indices } => {
+            for (slot, row) in (0..indices.len()).map(|slot| (slot, slot / width)) {
+                let first = row * size * width * size + slot % width * size;
+                block(Block::new(size, size), (row, at(indices, slot)), first, ((width * size) as isize, 1));
+            }
+        }
+        Layout::Dense { first, strides } => block(Block::new(a.rows, a.cols), (0, 0), first, strides),
+    }
+}
+
+/// `number` conjugated, if it is complex.
+pub fn conjugate(number: Number) -> Number {
+    if let Number::Float(value) = number { Number::Float(value.conj()) } else { number }
+}
+
+/// Calls `visit` with each entry, in storage order. One that a symmetry implies follows its image.
+pub fn visit_entries(Parts { structure, values }: Parts<HostSlice<'_>>, mut visit: impl FnMut(Entry)) {
+    let symmetry = structure.symmetry;
+    visit_stored(structure, &mut |row, col, position| {
+        let (value, diagonal) = (values.get(position), col as i64 - row as i64);
+        if symmetry.triangle().is_none_or(|triangle| triangle.diagonals(0).contains(&diagonal)) {
+            visit((row, col, value));
+        }
+        if symmetry.triangle().is_some_and(|triangle| triangle.strict().contains(&diagonal)) {
+            visit((col, row, if symmetry.conjugates() { conjugate(value) } else { value }));
+        }
+    });
+}
+
+/// What [`visit_entries`] visits.
+pub fn entries<'a>(a: impl Into<Parts<HostSlice<'a>>>) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    visit_entries(a.into(), |entry| entries.push(entry));
+    entries
 }
 
 /// A sum of products in the widest arithmetic, which knows how far a narrower one may stray from it.
@@ -74,18 +156,14 @@ fn epsilon(dtype: Dtype) -> f64 {
 pub type SpmvOperands<'a> = Operands<HostSlice<'a>, HostSlice<'a>>;
 
 /// Each element of `α·op(A)·x + β·y`.
-pub fn spmv(op: Op, a: Csr<HostSlice<'_>>, operands: &SpmvOperands<'_>) -> Vec<Sum> {
+pub fn spmv<'a>(op: Op, a: impl Into<Parts<HostSlice<'a>>>, operands: &SpmvOperands<'_>) -> Vec<Sum> {
     let Operands { alpha, x, beta, y } = *operands;
     let element = |vector: Strided<HostSlice<'_>>, index| vector.data.get(vector.position(index));
     let mut sums = vec![Sum::default(); y.len];
-    for (entry, (row, col)) in entries(a.pattern).enumerate() {
+    visit_entries(a.into(), |(row, col, value)| {
         let (row, col) = op.shape(row, col);
-        let mut value = a.values.get(entry);
-        if op.conjugates() && a.values.dtype().is_complex() {
-            value = value.complex().conj().into();
-        }
-        sums[row].add(&[alpha, value, element(x, col)]);
-    }
+        sums[row].add(&[alpha, if op.conjugates() { conjugate(value) } else { value }, element(x, col)]);
+    });
     if beta != Number::Int(0) {
         sums.iter_mut().enumerate().for_each(|(row, sum)| sum.add(&[beta, element(y, row)]));
     }

@@ -14,20 +14,35 @@ pub enum Op {
     Transpose,
     /// `Aᴴ`, the conjugate transpose
     Adjoint,
+    /// The conjugate, not transposed
+    Conjugate,
 }
 
 impl Op {
     /// Every op.
-    pub const ALL: [Self; 3] = [Self::None, Self::Transpose, Self::Adjoint];
+    pub const ALL: [Self; 4] = [Self::None, Self::Transpose, Self::Adjoint, Self::Conjugate];
+
+    /// The op that does these two things or not.
+    #[inline]
+    pub fn new(transposes: bool, conjugates: bool) -> Self {
+        [[Self::None, Self::Conjugate], [Self::Transpose, Self::Adjoint]][usize::from(transposes)]
+            [usize::from(conjugates)]
+    }
+
+    /// This op, and then `other`.
+    #[inline]
+    pub fn then(self, other: Self) -> Self {
+        Self::new(self.transposes() != other.transposes(), self.conjugates() != other.conjugates())
+    }
 
     /// Whether rows and columns change places.
     pub fn transposes(self) -> bool {
-        self != Self::None
+        matches!(self, Self::Transpose | Self::Adjoint)
     }
 
     /// Whether values are conjugated.
     pub fn conjugates(self) -> bool {
-        self == Self::Adjoint
+        matches!(self, Self::Adjoint | Self::Conjugate)
     }
 
     /// The rows and columns of `op(A)`, from those of `A`.
@@ -103,10 +118,7 @@ impl<X: Storage, Y: Storage> Operands<X, Y> {
             )));
         }
         x.check_bounds("x")?;
-        y.check_bounds("y")?;
-        if y.stride == 0 && y.len > 1 {
-            return Err(Error::Argument("y has stride 0, so its elements overlap".into()));
-        }
+        y.check_output("y")?;
         let output = y.data.dtype();
         if output == Dtype::I8 {
             return Err(Error::Type("y cannot be i8: products of i8 go to i32 or f32".into()));

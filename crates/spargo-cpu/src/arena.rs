@@ -1,8 +1,8 @@
-//! Memory for a plan's long streams.
+//! Memory for long arrays.
 
 use std::ops::{Deref, DerefMut};
 
-use spargo_core::{Result, zeroed};
+use spargo_core::{Dtype, HostVec, Result, zeroed};
 
 /// The size of a cache line, and of the widest vector.
 pub(crate) const LINE: usize = 64;
@@ -20,6 +20,13 @@ impl Arena {
         ask_for_huge_pages(&mut bytes);
         Ok(Self { start: bytes.as_ptr().align_offset(LINE), bytes, len })
     }
+}
+
+/// An array of zeros that is about to be written in full. Huge pages spare most of its page faults.
+pub fn allocate(dtype: Dtype, len: usize) -> Result<HostVec> {
+    let mut array = HostVec::zeroed(dtype, len)?;
+    ask_for_huge_pages(array.view_mut().into_bytes());
+    Ok(array)
 }
 
 #[cfg(target_os = "linux")]

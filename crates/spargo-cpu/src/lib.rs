@@ -3,10 +3,19 @@
 //! Operations here expect the arguments that the `spargo` crate has checked, and may panic on others.
 
 mod arena;
+mod arrange;
+mod combine;
 mod cpu;
+mod dense;
+mod formula;
 mod lanes;
+mod primitives;
 pub mod spmv;
 mod team;
-mod transpose;
 
+pub use arena::allocate;
+pub use arrange::arrange;
+pub use combine::combine;
 pub use cpu::{Cpu, Isa};
+pub use formula::{compact, evaluate};
+pub use primitives::{scan, sort};

@@ -10,14 +10,18 @@
     reason = "kernels lack most of the standard library, and keep compile-time conditions and arguments apart"
 )]
 
+mod arrange;
+mod combine;
 mod cube;
 pub mod library;
 mod primitives;
 mod runtime;
 pub mod spmv;
-mod transpose;
-mod validate;
+
 mod workspace;
 
+pub use arrange::arrange;
+pub use combine::combine;
+pub use primitives::{compact, evaluate, scan, sort};
 pub use runtime::{Buffer, Gpu, Graph, Route, Span, Stream};
 pub use workspace::{Workspace, WorkspaceSize};

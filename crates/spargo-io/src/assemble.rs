@@ -1,9 +1,14 @@
-//! From entries in any order to CSR with sorted rows.
-
-use std::mem;
+//! From entries in any order to CSR with sorted rows, in little more memory than the entries take.
+//!
+//! Entries are kept by bands of rows as they come. Each band is then sorted in the cache, and freed as it goes.
 
 use rayon::prelude::*;
-use spargo_core::{Csr, Dtype, HostVec, Index, Result, Scalar, zeroed};
+use spargo_core::{Csr, Dtype, Error, HostVec, Index, Result, Scalar, with_type, zeroed};
+
+/// The most bands.
+const BANDS: usize = 256;
+/// The entries that are placed before their memory is given back.
+const BATCH: usize = 1 << 18;
 
 /// An entry, with its row and column from zero.
 #[derive(Clone, Copy)]
@@ -13,115 +18,95 @@ pub(crate) struct Entry<I, T> {
     pub value: T,
 }
 
-/// `offsets` in the narrowest type that holds them and that may go with indices of `indices`.
-pub(crate) fn narrowed(offsets: Vec<i64>, indices: Dtype) -> HostVec {
-    if indices == Dtype::I64 || offsets.last().is_some_and(|&last| i32::try_from(last).is_err()) {
-        return offsets.into();
-    }
-    offsets.into_iter().map(|offset| offset as i32).collect::<Vec<_>>().into()
-}
-
-/// Turns the length of each row, which lies one place on, into offsets.
-pub(crate) fn accumulate(offsets: &mut [i64]) {
-    let mut sum = 0;
-    for offset in offsets {
-        sum += *offset;
-        *offset = sum;
-    }
-}
-
-/// Whole rows of a matrix that is being filled.
-pub(crate) struct Band<'a, I, T> {
-    pub first_row: usize,
-    /// Where each row starts in the matrix, and where the last ends.
-    pub offsets: &'a [i64],
-    pub indices: &'a mut [I],
-    pub values: &'a mut [T],
-}
-
-impl<I, T> Band<'_, I, T> {
-    pub fn rows(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    /// The columns and values of the band's row `row`.
-    pub fn row(&mut self, row: usize) -> (&mut [I], &mut [T]) {
-        let range = (self.offsets[row] - self.offsets[0]) as usize..(self.offsets[row + 1] - self.offsets[0]) as usize;
-        (&mut self.indices[range.clone()], &mut self.values[range])
-    }
-}
-
-/// Splits a matrix into about `count` bands of like size.
-pub(crate) fn bands<'a, I, T>(
-    offsets: &'a [i64],
-    mut indices: &'a mut [I],
-    mut values: &'a mut [T],
-    count: usize,
-) -> Vec<Band<'a, I, T>> {
-    let (share, rows) = (indices.len().div_ceil(count) as i64, offsets.len() - 1);
-    let (mut bands, mut first_row) = (Vec::new(), 0);
-    while first_row < rows {
-        let end = offsets.partition_point(|&offset| offset <= offsets[first_row] + share).clamp(first_row + 1, rows);
-        let len = (offsets[end] - offsets[first_row]) as usize;
-        let (own_indices, own_values);
-        (own_indices, indices) = mem::take(&mut indices).split_at_mut(len);
-        (own_values, values) = mem::take(&mut values).split_at_mut(len);
-        bands.push(Band { first_row, offsets: &offsets[first_row..=end], indices: own_indices, values: own_values });
-        first_row = end;
-    }
-    bands
-}
-
-/// The matrix that holds `chunks` of entries and, for each one off the diagonal, its `mirror` image. Repeats stay, in
-/// their order. Every entry must lie inside the shape.
-pub(crate) fn assemble<I: Index, T: Scalar>(
-    (rows, cols): (usize, usize),
-    chunks: &[Vec<Entry<I, T>>],
+pub(crate) struct Assembler<I, T> {
+    shape: (usize, usize),
+    /// The rows in a band, as a power of two.
+    shift: u32,
+    /// What gives the image of each entry that is off the diagonal.
     mirror: Option<fn(T) -> T>,
-) -> Result<Csr<HostVec>> {
-    let image = |entry: &Entry<I, T>| {
-        mirror.filter(|_| entry.row != entry.col).map(|mirror| Entry {
-            row: entry.col,
-            col: entry.row,
-            value: mirror(entry.value),
-        })
-    };
-    let mut offsets = zeroed::<i64>(rows.saturating_add(1))?;
-    for entry in chunks.iter().flatten() {
-        offsets[entry.row.position() + 1] += 1;
-        if let Some(image) = image(entry) {
-            offsets[image.row.position() + 1] += 1;
-        }
-    }
-    accumulate(&mut offsets);
-
-    let (mut indices, mut values) = (zeroed::<I>(offsets[rows] as usize)?, zeroed::<T>(offsets[rows] as usize)?);
-    // Each band reads every entry and keeps its own, so more than a few would only wait for memory.
-    bands(&offsets, &mut indices, &mut values, rayon::current_num_threads().min(8)).into_par_iter().try_for_each(
-        |mut band| {
-            let mut next = zeroed::<usize>(band.rows())?;
-            next.iter_mut().zip(band.offsets).for_each(|(next, offset)| *next = (offset - band.offsets[0]) as usize);
-            let mut place = |entry: Entry<I, T>| {
-                if let Some(next) = next.get_mut(entry.row.position().wrapping_sub(band.first_row)) {
-                    (band.indices[*next], band.values[*next]) = (entry.col, entry.value);
-                    *next += 1;
-                }
-            };
-            for entry in chunks.iter().flatten() {
-                place(*entry);
-                image(entry).map(&mut place);
-            }
-            sort_rows(&mut band);
-            Ok(())
-        },
-    )?;
-    Ok(Csr::new(rows, cols, narrowed(offsets, I::DTYPE), indices, values))
+    bands: Vec<Vec<Entry<I, T>>>,
 }
 
-fn sort_rows<I: Index, T: Scalar>(band: &mut Band<'_, I, T>) {
-    let mut pairs = Vec::new();
-    for row in 0..band.rows() {
-        let (indices, values) = band.row(row);
+impl<I: Index, T: Scalar> Assembler<I, T> {
+    pub fn new(shape: (usize, usize), mirror: Option<fn(T) -> T>) -> Self {
+        let shift = shape.0.div_ceil(BANDS).next_power_of_two().ilog2();
+        Self { shape, shift, mirror, bands: vec![Vec::new(); shape.0.div_ceil(1 << shift)] }
+    }
+
+    /// Takes the next entries, which must lie inside the shape.
+    pub fn extend(&mut self, entries: &[Entry<I, T>]) -> Result<()> {
+        let mut keep = |entry: Entry<I, T>| {
+            let band = &mut self.bands[entry.row.position() >> self.shift];
+            band.try_reserve(1).map_err(|_| Error::OutOfMemory { bytes: 2 * size_of_val(&band[..]) as u128 })?;
+            band.push(entry);
+            Ok(())
+        };
+        entries.iter().try_for_each(|&Entry { row, col, value }| {
+            keep(Entry { row, col, value })?;
+            self.mirror
+                .filter(|_| row != col)
+                .map_or(Ok(()), |mirror| keep(Entry { row: col, col: row, value: mirror(value) }))
+        })
+    }
+
+    /// The matrix. Repeats stay, in their order.
+    pub fn finish(self) -> Result<Csr<HostVec>> {
+        let len = self.bands.iter().map(Vec::len).sum();
+        with_type!(Dtype::index_for(len).common(I::DTYPE), O in [i32, i64] => self.finish_as::<O>(len))
+    }
+
+    fn finish_as<O: Index>(self, len: usize) -> Result<Csr<HostVec>> {
+        let (rows, cols) = self.shape;
+        let (mut offsets, mut indices, mut values) = (zeroed::<O>(rows + 1)?, zeroed::<I>(len)?, zeroed::<T>(len)?);
+        offsets[rows] = O::at(len);
+        let (mut first, mut rest) = (0, (&mut indices[..], &mut values[..]));
+        let share = |(entries, starts): (Vec<_>, _)| {
+            let (indices, values) = (rest.0.split_off_mut(..entries.len())?, rest.1.split_off_mut(..entries.len())?);
+            first += entries.len();
+            Some((first - entries.len(), entries, starts, indices, values))
+        };
+        let shares: Vec<_> =
+            self.bands.into_iter().zip(offsets[..rows].chunks_mut(1 << self.shift)).filter_map(share).collect();
+        shares.into_par_iter().with_max_len(1).for_each(|(first, entries, starts, indices, values)| {
+            place(entries, (1 << self.shift) - 1, starts, indices, values);
+            sort_rows(starts, indices, values);
+            starts.iter_mut().for_each(|start: &mut O| *start = O::at(start.position() + first));
+        });
+        Ok(Csr::new(rows, cols, offsets, indices, values))
+    }
+}
+
+/// A counting sort of one band. It goes from the back, which leaves each row's cursor at its start.
+fn place<O: Index, I: Index, T: Scalar>(
+    mut entries: Vec<Entry<I, T>>,
+    mask: usize,
+    cursors: &mut [O],
+    indices: &mut [I],
+    values: &mut [T],
+) {
+    for entry in &entries {
+        let count = &mut cursors[entry.row.position() & mask];
+        *count = O::at(count.position() + 1);
+    }
+    cursors.iter_mut().fold(0, |end, cursor| {
+        *cursor = O::at(end + cursor.position());
+        cursor.position()
+    });
+    while !entries.is_empty() {
+        for entry in entries.drain(entries.len().saturating_sub(BATCH)..).rev() {
+            let cursor = &mut cursors[entry.row.position() & mask];
+            *cursor = O::at(cursor.position() - 1);
+            (indices[cursor.position()], values[cursor.position()]) = (entry.col, entry.value);
+        }
+        entries.shrink_to_fit();
+    }
+}
+
+fn sort_rows<O: Index, I: Index, T: Scalar>(starts: &[O], indices: &mut [I], values: &mut [T]) {
+    let (mut pairs, len) = (Vec::new(), indices.len());
+    for (row, start) in starts.iter().enumerate() {
+        let entries = start.position()..starts.get(row + 1).map_or(len, |end| end.position());
+        let (indices, values) = (&mut indices[entries.clone()], &mut values[entries]);
         if !indices.is_sorted() {
             pairs.extend(indices.iter().copied().zip(values.iter().copied()));
             pairs.sort_by_key(|pair| pair.0);
@@ -131,11 +116,3 @@ fn sort_rows<I: Index, T: Scalar>(band: &mut Band<'_, I, T>) {
         }
     }
 }
-
-/// Evaluates `$body` with `$I` naming the narrowest index type for a matrix of this shape.
-macro_rules! with_index {
-    ($rows:expr, $cols:expr, $I:ident => $body:expr) => {
-        spargo_core::with_type!(spargo_core::Dtype::index_for($rows.max($cols)), $I in [i32, i64] => $body)
-    };
-}
-pub(crate) use with_index;

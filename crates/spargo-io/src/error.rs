@@ -1,11 +1,14 @@
 //! Why a matrix could not be read, made or written.
 
-use std::io;
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 /// The result of reading, generating or writing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, with the place and the cause. The caller knows the file, and adds its name.
+/// A failure, with the place and the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -20,13 +23,16 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-    /// A body with more or fewer entries than its header declares.
-    #[error("the header declares {declared} entries, but the file has {found}")]
-    Count {
-        /// The header's count.
-        declared: u128,
-        /// The body's count.
-        found: usize,
+    /// An archive that does not show which of its files is the matrix.
+    #[error("the archive does not hold one matrix: {0}")]
+    Archive(String),
+    /// Another error, in the file of this name.
+    #[error("{}: {error}", path.display())]
+    File {
+        /// The file, or the member of an archive.
+        path: PathBuf,
+        /// What went wrong there.
+        error: Box<Error>,
     },
     /// A generator that does not exist, or sizes that it does not take.
     #[error("{0}")]
@@ -34,4 +40,10 @@ pub enum Error {
     /// A matrix that does not fit in memory, or whose arrays do not agree.
     #[error(transparent)]
     Matrix(#[from] spargo_core::Error),
+}
+
+impl Error {
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self::File { path: path.into(), error: self.into() }
+    }
 }

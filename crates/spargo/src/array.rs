@@ -147,6 +147,12 @@ impl ViewMut<'_> {
         View(self.0.as_ref().map(HostSliceMut::view, |span| *span))
     }
 
+    /// The same elements, borrowed for a shorter time.
+    #[inline]
+    pub fn reborrow(&mut self) -> ViewMut<'_> {
+        ViewMut(self.0.as_mut().map(HostSliceMut::reborrow, |span| *span))
+    }
+
     /// The elements before `index`, and the rest.
     pub fn split_at(self, index: usize) -> Result<(Self, Self)> {
         check_range(&(0..index), self.len())?;

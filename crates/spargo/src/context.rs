@@ -1,6 +1,6 @@
 //! Where operations run: a device, with a stream and a workspace if it is a GPU.
 
-use std::{ffi::c_void, sync::Arc};
+use std::{ffi::c_void, mem, sync::Arc};
 
 use spargo_core::{Dtype, Error, HostSlice, HostVec, Result, Scalar, Storage};
 use spargo_cpu::Cpu;
@@ -127,6 +127,30 @@ impl Context {
             // SAFETY: `into` is borrowed mutably.
             Some(stream) => unsafe { stream.copy(from.0.on_gpu(stream.gpu())?, into.0.on_gpu(stream.gpu())?) },
         }
+    }
+
+    pub(crate) fn check_place(&self, array: View<'_>) -> Result<()> {
+        self.stream().map_or_else(|| array.0.on_host().map(drop), |stream| array.0.on_gpu(stream.gpu()).map(drop))
+    }
+
+    /// Lends an array that holds anything. On a GPU it is part of the workspace, so this can be captured.
+    pub(crate) fn with_scratch(
+        &mut self,
+        dtype: Dtype,
+        len: usize,
+        work: impl FnOnce(&mut Self, ViewMut<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Backend::Gpu(stream, workspace) = &mut self.0 else {
+            let mut scratch = self.allocate(dtype, len)?;
+            return work(self, scratch.view_mut());
+        };
+        let ([scratch], inner) = workspace.carve_outer(stream, [(dtype, len)])?;
+        let mut cx = Self(Backend::Gpu(stream.clone(), mem::take(inner)));
+        let result = work(&mut cx, ViewMut(Place::Gpu(stream.gpu(), scratch)));
+        if let Backend::Gpu(_, used) = cx.0 {
+            *inner = used;
+        }
+        result
     }
 
     /// Waits for this context's work.

@@ -1,36 +1,51 @@
 //! A sparse BLAS for CPUs and GPUs.
 //!
-//! Work runs in a [`Context`] on a [`Device`]. A matrix either owns its arrays ([`CsrMatrix`]) and packs itself into
-//! the fastest layout, or borrows them ([`CsrRef`]). The [`spmv`] module has the three ways to multiply.
+//! Work runs in a [`Context`] on a [`Device`]. A matrix of any [`Format`] either owns its arrays ([`Matrix`]) and packs
+//! itself into the fastest layout, or borrows them ([`MatrixRef`]), which has conversions, indexing and the like. The
+//! [`spmv`] module has the three ways to multiply, and [`vector`] the operations on sparse vectors.
 //!
 //! ```
-//! use spargo::{Context, Csr, CsrMatrix, Device, Dtype, Op, spmv::Operands};
+//! use spargo::{Context, Device, Dtype, Format, Matrix, Op, Parts, spmv::Operands};
 //!
 //! let mut cx = Context::new(&Device::open("cpu")?)?; // or "cuda", "vulkan", "auto"
 //! // [[1, 2], [0, 3]]
-//! let a = CsrMatrix::upload(&cx, Csr::new(2, 2, &[0, 2, 3][..], &[0, 1, 1][..], &[1.0, 2.0, 3.0][..]))?;
+//! let a = Matrix::upload(&cx, Parts::coo((2, 2), &[1, 0, 0][..], &[1, 0, 1][..], &[3.0, 1.0, 2.0][..]))?;
 //! let x = cx.upload(&[1.0, 1.0][..])?;
 //! let mut y = cx.zeros(Dtype::F64, 2)?;
 //! a.spmv(&mut cx, Op::None, Operands::new(&x, &mut y).scaled(2, 0))?;
 //! assert_eq!(cx.to_vec::<f64>(&y)?, [6.0, 6.0]);
+//!
+//! let csc = a.view().convert(&cx, Format::Csc)?;
+//! assert_eq!(csc.view().select(&cx, .., -1)?.nnz(), 2);
 //! # Ok::<(), spargo::Error>(())
 //! ```
 
 mod array;
+mod borrowed;
+mod cast;
 mod context;
-mod csr;
+mod convert;
 mod device;
+mod edit;
 mod matrix;
+mod primitives;
+mod select;
 pub mod spmv;
+mod validate;
+pub mod vector;
 
 pub use array::{Array, View, ViewMut};
+pub use borrowed::{MatrixRef, PatternRef};
 pub use context::{Context, Needs};
-pub use csr::{CsrRef, PatternRef};
+pub use convert::{Target, Transfer};
 pub use device::Device;
-pub use matrix::CsrMatrix;
+pub use edit::Axis;
+pub use matrix::Matrix;
+pub use select::Select;
 pub use spargo_core::{
-    Base, Csr, Dtype, Error, HostSlice, HostSliceMut, HostVec, Number, Op, Pattern, Result, Scalar, Storage, Strided,
-    bf16, c32, c64, f16, reference,
+    Base, Block, Csr, Dtype, Error, Format, HostSlice, HostSliceMut, HostVec, Layout, Number, Op, Order, Parts,
+    Pattern, Result, Role, Scalar, Sortedness, Storage, Strided, Structure, Symmetry, Triangle, bf16, c32, c64, f16,
+    reference,
 };
 pub use spargo_cpu::Isa;
 pub use spargo_gpu::Graph;

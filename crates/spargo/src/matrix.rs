@@ -1,14 +1,14 @@
-//! A CSR matrix that owns its arrays, and so can pack itself.
+//! A matrix that owns its arrays, and so can pack itself.
 
 use std::{
     fmt,
     sync::{Mutex, OnceLock, PoisonError},
 };
 
-use spargo_core::{Csr, Dtype, Error, HostSlice, Op, Result, Storage};
+use spargo_core::{Dtype, Error, Format, HostSlice, HostVec, Op, Parts, Result, Role, Sortedness, Storage};
 
 use crate::{
-    Array, Context, CsrRef,
+    Array, Context, MatrixRef, ViewMut,
     spmv::{self, Operands, Packed, PlanOptions},
 };
 
@@ -20,33 +20,53 @@ struct Slot {
     lacked_memory: Mutex<bool>,
 }
 
-/// A validated CSR matrix that owns its arrays. It packs itself for each op on first use.
-pub struct CsrMatrix {
-    parts: Csr<Array>,
-    nnz: usize,
-    slots: [Slot; 3],
+/// A validated matrix of any format that owns its arrays. It packs itself for each op on first use.
+///
+/// [`Matrix::view`] has the operations other than products.
+pub struct Matrix {
+    parts: Parts<Array>,
+    /// The indices that are in use, if that may be fewer than there are.
+    used: usize,
+    sortedness: Sortedness,
+    slots: Box<[Slot; Op::ALL.len()]>,
 }
 
-impl CsrMatrix {
+impl Matrix {
     /// Takes arrays of the context's device, and validates them there.
-    pub fn new(cx: &Context, parts: Csr<Array>) -> Result<Self> {
-        let nnz = CsrRef::new(cx, parts.map(Array::view))?.parts().values.len();
-        Ok(Self { parts, nnz, slots: Default::default() })
+    pub fn new(cx: &Context, parts: impl Into<Parts<Array>>) -> Result<Self> {
+        let parts = parts.into();
+        let pattern = MatrixRef::new(cx, parts.map(Array::view))?.pattern;
+        let mut used = 0;
+        pattern
+            .structure
+            .layout
+            .map(|role, array| used = used.max(if role == Role::Indices { array.len() } else { 0 }));
+        Ok(Self { used, sortedness: pattern.sortedness, parts, slots: Default::default() })
+    }
+
+    /// For arrays that Spargo made.
+    pub(crate) fn trusted(parts: Parts<Array>, sortedness: Sortedness) -> Self {
+        Self { parts, used: usize::MAX, sortedness, slots: Default::default() }
     }
 
     /// Copies host arrays to the context's device, and validates them there.
-    pub fn upload(cx: &Context, parts: Csr<HostSlice<'_>>) -> Result<Self> {
-        Self::new(cx, parts.try_map(|array| cx.upload(*array))?)
+    pub fn upload<'a>(cx: &Context, parts: impl Into<Parts<HostSlice<'a>>>) -> Result<Self> {
+        Self::new(cx, parts.into().try_map(|array| cx.upload(array))?)
+    }
+
+    /// Waits for the context's work, and copies the arrays to the host.
+    pub fn download(&self, cx: &Context) -> Result<Parts<HostVec>> {
+        self.view().parts().try_map(|array| cx.download(array))
     }
 
     /// The rows and the columns.
     pub fn shape(&self) -> (usize, usize) {
-        (self.parts.pattern.rows, self.parts.pattern.cols)
+        self.parts.structure.shape()
     }
 
-    /// The number of entries.
+    /// The number of values that it stores, padding included.
     pub fn nnz(&self) -> usize {
-        self.nnz
+        self.view().nnz()
     }
 
     /// The type of the values.
@@ -54,20 +74,31 @@ impl CsrMatrix {
         self.parts.values.dtype()
     }
 
+    /// The format that it is in.
+    pub fn format(&self) -> Format {
+        self.parts.structure.layout.format()
+    }
+
     /// Borrows the arrays.
-    pub fn as_ref(&self) -> CsrRef<'_> {
-        CsrRef::revisited(self.parts.map(Array::view), self.nnz)
+    pub fn view(&self) -> MatrixRef<'_> {
+        MatrixRef::revisited(self.parts.map(Array::view), self.used, self.sortedness)
+    }
+
+    /// The values, to change. It drops its plans, and packs again at the next product.
+    pub fn values_mut(&mut self) -> ViewMut<'_> {
+        *self.slots = Default::default();
+        self.parts.values.view_mut()
     }
 
     /// Gives the arrays back.
-    pub fn into_parts(self) -> Csr<Array> {
+    pub fn into_parts(self) -> Parts<Array> {
         self.parts
     }
 
-    /// A real matrix's adjoint is its transpose.
+    /// A real matrix is its own conjugate.
     #[inline]
     fn slot(&self, op: Op) -> (Op, &Slot) {
-        let op = if op == Op::Adjoint && !self.dtype().is_complex() { Op::Transpose } else { op };
+        let op = Op::new(op.transposes(), op.conjugates() && self.dtype().is_complex());
         (op, &self.slots[op as usize])
     }
 
@@ -78,7 +109,7 @@ impl CsrMatrix {
         if let Some(plan) = slot.plan.get() {
             return Ok(plan);
         }
-        let packed = Packed::new(cx, op, self.as_ref(), PlanOptions::default());
+        let packed = Packed::new(cx, op, self.view(), PlanOptions::default());
         *lacked_memory = matches!(packed, Err(Error::OutOfMemory { .. }));
         packed.map(|plan| slot.plan.get_or_init(|| plan))
     }
@@ -110,13 +141,13 @@ impl CsrMatrix {
         operands.check(op.shape(self.shape().0, self.shape().1), self.dtype())?;
         match self.plan(cx, op)? {
             Some(plan) => plan.run(cx, operands),
-            None => spmv::one_shot(cx, op, self.as_ref(), operands),
+            None => spmv::one_shot(cx, op, self.view(), operands),
         }
     }
 }
 
-impl fmt::Debug for CsrMatrix {
+impl fmt::Debug for Matrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CsrMatrix").field(&self.parts).finish()
+        f.debug_tuple("Matrix").field(&self.parts).finish()
     }
 }

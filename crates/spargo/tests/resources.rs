@@ -6,7 +6,7 @@ use std::{
 };
 
 use spargo::{
-    Context, Csr, CsrMatrix, Device, HostVec, Op, Result,
+    Context, Csr, Device, HostVec, Matrix, Op, Result,
     spmv::{self, Analysed, Operands, Packed, PlanOptions},
 };
 
@@ -35,9 +35,9 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn twice_the_identity(cx: &Context, order: i32) -> Result<CsrMatrix> {
+fn twice_the_identity(cx: &Context, order: i32) -> Result<Matrix> {
     let (len, positions) = (order as usize, |count| (0..count).collect::<Vec<i32>>());
-    CsrMatrix::upload(cx, Csr::<HostVec>::new(len, len, positions(order + 1), positions(order), vec![2.0; len]).view())
+    Matrix::upload(cx, Csr::<HostVec>::new(len, len, positions(order + 1), positions(order), vec![2.0; len]).view())
 }
 
 /// Starting or waking a thread allocates, so this also shows that a small product stays on the caller's.
@@ -47,10 +47,10 @@ fn small_products_allocate_nothing() -> Result<()> {
     let a = twice_the_identity(cx, 16)?;
     let (x, mut y) = (vec![3.0; 16], vec![0.0; 16]);
     for op in [Op::None, Op::Transpose] {
-        let analysed = Analysed::new(cx, op, a.as_ref().pattern(cx)?, PlanOptions::default())?;
+        let analysed = Analysed::new(cx, op, a.view().pattern(cx)?, PlanOptions::default())?;
         let mut round = || {
-            spmv::one_shot(cx, op, a.as_ref(), Operands::new(&x, &mut y))?;
-            analysed.run(cx, a.as_ref().parts().values, Operands::new(&x, &mut y).scaled(1, 1))?;
+            spmv::one_shot(cx, op, a.view(), Operands::new(&x, &mut y))?;
+            analysed.run(cx, a.view().parts().values, Operands::new(&x, &mut y).scaled(1, 1))?;
             a.spmv(cx, op, Operands::new(&x, &mut y).scaled(1, 1))
         };
         round()?;
@@ -68,7 +68,7 @@ fn plans_give_their_memory_back() -> Result<()> {
     let a = twice_the_identity(cx, 100)?;
     let (x, mut y) = (vec![3.0; 100], vec![0.0; 100]);
     let mut round =
-        || Packed::new(cx, Op::Transpose, a.as_ref(), PlanOptions::default())?.run(cx, Operands::new(&x, &mut y));
+        || Packed::new(cx, Op::Transpose, a.view(), PlanOptions::default())?.run(cx, Operands::new(&x, &mut y));
     round()?;
     let held = TAKEN.get().1;
     (0..10_000).try_for_each(|_| round())?;

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use spargo::{
-    Array, Base, Context, Csr, CsrMatrix, CsrRef, Device, Dtype, Error, HostVec, Number, Op, Storage, Strided, c64,
+    Array, Base, Context, Csr, Device, Dtype, Error, HostVec, Layout, Matrix, MatrixRef, Number, Op, Storage, Strided,
+    c64,
     spmv::{self, Operands, Packed, PlanOptions},
 };
 
@@ -12,17 +13,11 @@ use super::{
     cases::matrix,
     problem::{INDEX_TYPES, Problem},
 };
-use crate::{list_checks, patterns::Rows};
+use crate::{list_checks, patterns::Rows, refused};
 
 list_checks! {
     All: invalid_patterns_name_their_entry, wrong_operands_are_refused, unvalidated_garbage_harms_nothing,
         exhausted_memory_is_an_error;
-}
-
-fn refused<T>(result: spargo::Result<T>, words: &str) -> Result<()> {
-    let Err(error) = result else { bail!("accepted, where the error should say `{words}`") };
-    ensure!(error.to_string().contains(words), "the error should say `{words}`, but is `{error}`");
-    Ok(())
 }
 
 fn invalid_patterns_name_their_entry(device: &Device) -> Result<()> {
@@ -33,9 +28,9 @@ fn invalid_patterns_name_their_entry(device: &Device) -> Result<()> {
             let (rows, values) = (offsets.len() - 1, vec![5.0; indices.len()]);
             let a = Csr::<HostVec>::new(rows, cols, narrow(offsets, types.0)?, narrow(indices, types.1)?, values)
                 .in_base(base);
-            refused(CsrMatrix::upload(cx, a.view()), words)?;
+            refused(Matrix::upload(cx, a.view()), words)?;
             let arrays = a.try_map(|array| cx.upload(array.view()))?;
-            let unvalidated = CsrRef::unvalidated(arrays.map(Array::view))?;
+            let unvalidated = MatrixRef::unvalidated(arrays.map(Array::view))?;
             Mode::DEFAULTS[1..].iter().try_for_each(|mode| refused(mode.prepare(cx, Op::None, unvalidated), words))
         })
     };
@@ -51,7 +46,7 @@ fn invalid_patterns_name_their_entry(device: &Device) -> Result<()> {
     (long[5000], long[8000]) = (7, 9);
     expect(7, &[0, 9000], &long, Base::Zero, "indices[5000] is 7")?;
 
-    let upload = |a: Csr<HostVec>| CsrMatrix::upload(cx, a.view());
+    let upload = |a: Csr<HostVec>| Matrix::upload(cx, a.view());
     refused(upload(Csr::new(1, 2, vec![0i64, 1], vec![1i64 << 32], vec![1.0])), "indices[0] is 4294967296")?;
     refused(upload(Csr::new(2, 2, vec![0, 1], vec![0], vec![1.0])), "2 rows need 3 offsets, not 2")?;
     refused(upload(Csr::new(1, 2, vec![0, 2], vec![0, 1], vec![1.0])), "2 entries, but there are 1 values")?;
@@ -61,11 +56,11 @@ fn invalid_patterns_name_their_entry(device: &Device) -> Result<()> {
 
 fn wrong_operands_are_refused(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let a = CsrMatrix::upload(cx, matrix(3, &[&[(0, 1.0)], &[(2, 1.0)]])?.view())?;
+    let a = Matrix::upload(cx, matrix(3, &[&[(0, 1.0)], &[(2, 1.0)]])?.view())?;
     let (x, complex) = (cx.zeros(Dtype::F64, 3)?, cx.zeros(Dtype::C64, 3)?);
     let (mut y, mut narrow) = (cx.upload(&[7.0, 7.0][..])?, cx.zeros(Dtype::F32, 2)?);
     for mode in Mode::DEFAULTS {
-        let product = mode.prepare(cx, Op::None, a.as_ref())?;
+        let product = mode.prepare(cx, Op::None, a.view())?;
         refused(
             product.run(cx, Operands::new(x.view().slice(0..2)?, &mut y)),
             "x needs 3 elements and y 2, but x has 2",
@@ -84,7 +79,7 @@ fn wrong_operands_are_refused(device: &Device) -> Result<()> {
         }
     }
     refused(a.spmv(cx, Op::Transpose, Operands::new(&x, &mut y)), "op(A) is 3 × 2")?;
-    refused(Packed::new(cx, Op::None, a.as_ref(), PlanOptions::default())?.update(cx, &x), "make it updatable")?;
+    refused(Packed::new(cx, Op::None, a.view(), PlanOptions::default())?.update(cx, &x), "make it updatable")?;
     ensure!(cx.to_vec::<f64>(&y)? == [7.0, 7.0], "a refused call changed y");
     Ok(())
 }
@@ -97,15 +92,15 @@ fn unvalidated_garbage_harms_nothing(device: &Device) -> Result<()> {
     for round in 0..12 {
         let op = Op::ALL[round % 2];
         let mut problem = Problem::random(rng, &pattern, op, INDEX_TYPES[0], [Dtype::F64; 3])?;
-        let a = &mut problem.a.pattern;
-        let array = if round % 3 == 0 { &mut a.indices } else { &mut a.offsets };
+        let Layout::Csr { offsets, indices } = &mut problem.a.structure.layout else { bail!("not CSR") };
+        let array = if round % 3 == 0 { indices } else { offsets };
         for _ in 0..[3, 300][round / 6] {
             let garbage = [rng.i32(..), rng.i32(..0), rng.i32(0..50_000), i32::MAX][rng.usize(..4)];
             let position = rng.usize(..array.len());
             array.view_mut().set(position, Number::from(garbage));
         }
         let (a, y) = (problem.upload(cx)?, &problem.y);
-        let a = CsrRef::unvalidated(a.map(Array::view))?;
+        let a = MatrixRef::unvalidated(a.map(Array::view))?;
         let result = problem.result_of(cx, |cx, operands| spmv::one_shot(cx, op, a, operands))?;
         ensure!(problem.keeps_surroundings(result), "round {round} wrote outside y, {y:?}");
         // The workspace that it used must still serve.
@@ -124,7 +119,7 @@ fn exhausted_memory_is_an_error(device: &Device) -> Result<()> {
         );
     }
     // The transpose of this matrix would need more offsets than any memory holds.
-    let wide = CsrMatrix::upload(cx, Csr::<HostVec>::new(1, 1 << 50, vec![0i64, 1], vec![5i64], vec![1.0]).view())?;
+    let wide = Matrix::upload(cx, Csr::<HostVec>::new(1, 1 << 50, vec![0i64, 1], vec![5i64], vec![1.0]).view())?;
     let result = wide.prepare(cx, Op::Transpose).map(drop);
     ensure!(matches!(result, Err(Error::OutOfMemory { .. } | Error::Unsupported(_))), "packing gives {result:?}");
     ensure!(cx.to_vec::<f64>(&cx.zeros(Dtype::F64, 1)?)? == [0.0], "the context no longer works");

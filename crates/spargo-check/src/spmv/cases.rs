@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use spargo::{
-    Array, Base, Context, Csr, CsrMatrix, CsrRef, Device, Dtype, HostSlice, HostVec, Number, Op, Scalar, Storage,
+    Array, Base, Context, Csr, Device, Dtype, HostSlice, HostVec, Matrix, MatrixRef, Number, Op, Scalar, Storage,
     Strided, View, ViewMut, bf16, c64, f16,
     spmv::{self, Analysed, Operands, Packed, PlanOptions},
 };
@@ -51,7 +51,11 @@ fn expect<T: Scalar>(
     (beta, y): (i32, &[T]),
     expected: &[T],
 ) -> Result<()> {
-    expect_array(cx, &Problem { a, op, alpha: 1.into(), x: whole(x), beta: beta.into(), y: whole(y) }, expected)
+    expect_array(
+        cx,
+        &Problem { a: a.into(), op, alpha: 1.into(), x: whole(x), beta: beta.into(), y: whole(y) },
+        expected,
+    )
 }
 
 fn zero_beta_never_reads_y(device: &Device) -> Result<()> {
@@ -105,7 +109,7 @@ fn strides_and_offset_views(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
     let view = |elements: &[f64], len, first, stride| Strided { data: elements.to_vec().into(), len, first, stride };
     let mut expect = |a, x, y, expected: &[f64]| {
-        expect_array(cx, &Problem { a, op: Op::None, alpha: 1.into(), x, beta: 0.into(), y }, expected)
+        expect_array(cx, &Problem { a: Csr::into(a), op: Op::None, alpha: 1.into(), x, beta: 0.into(), y }, expected)
     };
     expect(matrix(2, &[&[(0, 2.0)], &[(1, 3.0)]])?, whole(&[1.0; 2]), view(&[9.0; 4], 2, 0, 2), &[2.0, 9.0, 3.0, 9.0])?;
     expect(identity(2)?, view(&[1.0, 2.0, 3.0, 4.0], 2, 0, 2), whole(&[NAN; 2]), &[1.0, 3.0])?;
@@ -115,7 +119,7 @@ fn strides_and_offset_views(device: &Device) -> Result<()> {
     // x and y back to back in one array, and a matrix whose own arrays start one element in.
     let (offsets, indices) = (cx.upload(&[9, 0, 1, 2, 3][..])?, cx.upload(&[9, 0, 1, 2][..])?);
     let values = cx.upload(&[NAN, 1.0, 1.0, 1.0][..])?;
-    let a = CsrRef::new(
+    let a = MatrixRef::new(
         cx,
         Csr::new(3, 3, offsets.view().slice(1..5)?, indices.view().slice(1..4)?, values.view().slice(1..4)?),
     )?;
@@ -144,12 +148,12 @@ pub(super) fn product(
 
 fn no_stale_state(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let upper = CsrMatrix::upload(cx, matrix(2, &[&[(0, 1.0), (1, 2.0)], &[(1, 3.0)]])?.view())?;
-    let lower = CsrMatrix::upload(cx, matrix(2, &[&[(0, 1.0)], &[(0, 2.0), (1, 3.0)]])?.view())?;
+    let upper = Matrix::upload(cx, matrix(2, &[&[(0, 1.0), (1, 2.0)], &[(1, 3.0)]])?.view())?;
+    let lower = Matrix::upload(cx, matrix(2, &[&[(0, 1.0)], &[(0, 2.0), (1, 3.0)]])?.view())?;
     let turns = [(&upper, Op::None, [3.0, 3.0]), (&upper, Op::Transpose, [1.0, 5.0]), (&lower, Op::None, [1.0, 5.0])];
     for (a, op, expected) in turns.into_iter().cycle().take(6) {
         let packed = product(cx, &[1.0; 2], 2, |cx, operands| a.spmv(cx, op, operands))?;
-        let one_shot = product(cx, &[1.0; 2], 2, |cx, operands| spmv::one_shot(cx, op, a.as_ref(), operands))?;
+        let one_shot = product(cx, &[1.0; 2], 2, |cx, operands| spmv::one_shot(cx, op, a.view(), operands))?;
         ensure!(
             packed == expected && one_shot == expected,
             "op {op:?} gives {packed:?} and {one_shot:?}, not {expected:?}"
@@ -201,7 +205,7 @@ fn null_and_misaligned_addresses(device: &Device) -> Result<()> {
     let offsets = cx.upload(&[0, 0, 0][..])?;
     // SAFETY: there are no elements.
     let null = |dtype| unsafe { View::from_address(device, 0, dtype, 0) };
-    let empty = CsrRef::new(cx, Csr::new(2, 3, &offsets, null(Dtype::I32)?, null(Dtype::F64)?))?;
+    let empty = MatrixRef::new(cx, Csr::new(2, 3, &offsets, null(Dtype::I32)?, null(Dtype::F64)?))?;
     for mode in Mode::all() {
         let found = product(cx, &[1.0; 3], 2, |cx, operands| mode.prepare(cx, Op::None, empty)?.run(cx, operands))?;
         ensure!(found == [0.0; 2], "{mode:?}: null arrays give {found:?}");
@@ -217,7 +221,7 @@ fn null_and_misaligned_addresses(device: &Device) -> Result<()> {
             let input = |element| View::from_address(device, at(element), Dtype::C64, 2);
             (input(1)?, input(5)?, ViewMut::from_address(device, at(9), Dtype::C64, 2)?)
         };
-        let product = mode.prepare(cx, op, CsrRef::new(cx, Csr::new(2, 2, &offsets, &indices, values))?)?;
+        let product = mode.prepare(cx, op, MatrixRef::new(cx, Csr::new(2, 2, &offsets, &indices, values))?)?;
         product.run(cx, Operands::new(x, y).scaled(1, 1))?;
         let found = cx.to_vec::<f64>(&memory)?;
         ensure!(found[9..] == [0.0, 1.0, 6.0, 1.0, 9.0], "{mode:?}: misaligned arrays give {found:?}");
@@ -233,7 +237,7 @@ fn more_than_two_billion_entries(device: &Device) -> Result<()> {
     let offsets = place((0..=ROWS).map(|row| (row * COLS) as i64).collect::<Vec<_>>().into())?;
     let indices = place((0..ROWS * COLS).map(|entry| (entry % COLS) as i32).collect::<Vec<_>>().into())?;
     let values = place(vec![1f32; ROWS * COLS].into())?;
-    let a = CsrRef::new(cx, Csr::new(ROWS, COLS, &offsets, &indices, &values))?;
+    let a = MatrixRef::new(cx, Csr::new(ROWS, COLS, &offsets, &indices, &values))?;
     let runs = Mode::DEFAULTS.map(|mode| (mode, Op::None, ROWS, COLS)).into_iter();
     for (mode, op, rows, cols) in runs.chain([(Mode::OneShot, Op::Transpose, COLS, ROWS)]) {
         let (x, mut y) = (cx.upload(HostSlice::from(&vec![1f32; cols][..]))?, cx.zeros(Dtype::F32, rows)?);

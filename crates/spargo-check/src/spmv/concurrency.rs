@@ -5,7 +5,7 @@ use std::thread;
 use anyhow::{Result, anyhow, ensure};
 use fastrand::Rng;
 use spargo::{
-    Array, Base, Context, CsrMatrix, CsrRef, Device, Dtype, HostVec, Op, Storage,
+    Array, Base, Context, Device, Dtype, HostVec, Matrix, MatrixRef, Op, Storage,
     spmv::{self, Operands},
 };
 use spargo_io::generate::generate;
@@ -31,7 +31,7 @@ fn every_run_gives_the_same_bits(device: &Device) -> Result<()> {
         [(Rows::full(1, 100_000), HostVec::from(alternating)), (Rows::full(512, 512), hilbert.into())]
     {
         let dtype = values.dtype();
-        let a = CsrMatrix::upload(cx, csr(&pattern, INDEX_TYPES[0], Base::Zero, values)?.view())?;
+        let a = Matrix::upload(cx, csr(&pattern, INDEX_TYPES[0], Base::Zero, values)?.view())?;
         let runs = Mode::DEFAULTS.into_iter().flat_map(|mode| [(mode, Op::None), (mode, Op::Transpose)]);
         for (mode, op) in
             runs.filter(|run| device.threads().is_some() || !matches!(run, (Mode::OneShot, Op::Transpose)))
@@ -41,7 +41,7 @@ fn every_run_gives_the_same_bits(device: &Device) -> Result<()> {
             let mut results = Vec::new();
             // A new plan must give the same bits as well.
             for _ in 0..2 {
-                let product = mode.prepare(cx, op, a.as_ref())?;
+                let product = mode.prepare(cx, op, a.view())?;
                 for _ in 0..if is_vulkan(device) { 2 } else { 100 } {
                     let mut y = cx.zeros(dtype, rows)?;
                     product.run(cx, Operands::new(&x, &mut y))?;
@@ -61,10 +61,10 @@ fn queued_products_see_each_others_results(device: &Device) -> Result<()> {
     let (nodes, steps) = if !is_vulkan(device) { (100_000, 100) } else { (3000, 6) };
     let star = Rows::new(nodes, nodes, |node| if node == 0 { (1..nodes).collect() } else { vec![0, node] });
     let values = vec![(nodes as f64).sqrt().recip(); star.entries()];
-    let a = CsrMatrix::upload(cx, csr(&star, INDEX_TYPES[0], Base::Zero, values.into())?.view())?;
+    let a = Matrix::upload(cx, csr(&star, INDEX_TYPES[0], Base::Zero, values.into())?.view())?;
     let start: Vec<f64> = (0..nodes).map(|node| 1.0 / (node + 1) as f64).collect();
     for mode in Mode::all() {
-        let product = mode.prepare(cx, Op::None, a.as_ref())?;
+        let product = mode.prepare(cx, Op::None, a.view())?;
         let mut iterate = |waits: bool| {
             let (mut x, mut y) = (cx.upload(&start[..])?, cx.zeros(Dtype::F64, nodes)?);
             for _ in 0..steps {
@@ -83,7 +83,7 @@ fn queued_products_see_each_others_results(device: &Device) -> Result<()> {
 }
 
 fn threads_share_a_matrix(device: &Device) -> Result<()> {
-    let a = CsrMatrix::upload(&Context::new(device)?, matrix(1, &[&[(0, 2.0)]])?.view())?;
+    let a = Matrix::upload(&Context::new(device)?, matrix(1, &[&[(0, 2.0)]])?.view())?;
     let calls = if !is_vulkan(device) { 10_000 } else { 20 };
     let start = std::sync::Barrier::new(8);
     let work = |t: f64| {
@@ -137,8 +137,8 @@ fn graphs_replay_with_new_inputs(device: &Device) -> Result<()> {
         let a = csr(&pattern, INDEX_TYPES[0], Base::Zero, random_array(rng, Dtype::F64, pattern.entries())?)?;
         let x = HostVec::zeroed(Dtype::F64, op.shape(a.pattern.rows, a.pattern.cols).1)?;
         let mut problem = Problem::plain(a, op, x, Dtype::F64)?;
-        let owned = CsrMatrix::new(cx, problem.upload(cx)?)?;
-        let prepared = mode.map(|mode| mode.prepare(cx, op, owned.as_ref())).transpose()?;
+        let owned = Matrix::new(cx, problem.upload(cx)?)?;
+        let prepared = mode.map(|mode| mode.prepare(cx, op, owned.view())).transpose()?;
         let run = |cx: &mut Context, operands: Operands<'_>| match &prepared {
             Some(product) => product.run(cx, operands),
             None => owned.spmv(cx, op, operands),
@@ -165,27 +165,21 @@ fn graphs_replay_with_new_inputs(device: &Device) -> Result<()> {
 /// Queues a few milliseconds of products that leave `5` in the one element of the result.
 fn slowly_write_five(cx: &mut Context) -> Result<Array> {
     const LEN: usize = 1 << 20;
-    let row =
-        CsrMatrix::upload(cx, csr(&Rows::full(1, LEN), INDEX_TYPES[0], Base::Zero, vec![1.0; LEN].into())?.view())?;
+    let row = Matrix::upload(cx, csr(&Rows::full(1, LEN), INDEX_TYPES[0], Base::Zero, vec![1.0; LEN].into())?.view())?;
     let (ones, mut five) = (cx.upload(&vec![1.0; LEN][..])?, cx.zeros(Dtype::F64, 1)?);
     for _ in 0..640 {
-        spmv::one_shot(
-            cx,
-            Op::None,
-            row.as_ref(),
-            Operands::new(&ones, &mut five).scaled(1.0 / (128 * LEN) as f64, 1),
-        )?;
+        spmv::one_shot(cx, Op::None, row.view(), Operands::new(&ones, &mut five).scaled(1.0 / (128 * LEN) as f64, 1))?;
     }
     Ok(five)
 }
 
 fn work_goes_on_the_callers_stream(device: &Device) -> Result<()> {
     let caller = &mut Context::new(device)?;
-    let a = CsrMatrix::upload(caller, matrix(1, &[&[(0, 2.0)]])?.view())?;
+    let a = Matrix::upload(caller, matrix(1, &[&[(0, 2.0)]])?.view())?;
     for mode in Mode::DEFAULTS {
         // SAFETY: `caller` outlives this context.
         let cx = &mut unsafe { Context::on_stream(device, caller.raw_stream()?) }?;
-        let (product, mut y) = (mode.prepare(cx, Op::None, a.as_ref())?, cx.zeros(Dtype::F64, 1)?);
+        let (product, mut y) = (mode.prepare(cx, Op::None, a.view())?, cx.zeros(Dtype::F64, 1)?);
         let five = slowly_write_five(caller)?;
         product.run(cx, Operands::new(&five, &mut y))?;
         let found = caller.to_vec::<f64>(&y)?;
@@ -198,7 +192,7 @@ fn work_goes_on_the_callers_stream(device: &Device) -> Result<()> {
 fn plans_outlive_queued_work(device: &Device) -> Result<()> {
     let (maker, user) = (&mut Context::new(device)?, &mut Context::new(device)?);
     let arrays = matrix(1, &[&[(0, 2.0)]])?.try_map(|array| maker.upload(array.view()))?;
-    let plan = Mode::DEFAULTS[2].prepare(maker, Op::None, CsrRef::new(maker, arrays.map(Array::view))?)?;
+    let plan = Mode::DEFAULTS[2].prepare(maker, Op::None, MatrixRef::new(maker, arrays.map(Array::view))?)?;
     ensure!(product(user, &[1.0], 1, |cx, operands| plan.run(cx, operands))? == [2.0], "the plan is wrong");
     let mut y = user.zeros(Dtype::F64, 1)?;
     let five = slowly_write_five(user)?;

@@ -3,8 +3,9 @@
 pub(crate) mod bad_input;
 pub(crate) mod cases;
 pub(crate) mod concurrency;
+pub(crate) mod formats;
 mod mode;
-mod problem;
+pub(crate) mod problem;
 pub(crate) mod properties;
 
 pub use mode::{Mode, Product};

@@ -1,7 +1,7 @@
 //! The three ways to run a product, behind one call.
 
 use spargo::{
-    Context, CsrRef, Op, Result,
+    Context, MatrixRef, Op, Result,
     spmv::{self, Analysed, Operands, Packed, PlanInfo, PlanOptions, Strategy},
 };
 
@@ -40,9 +40,9 @@ impl Mode {
     }
 
     /// Does whatever this mode does ahead of its runs.
-    pub fn prepare<'a>(self, cx: &Context, op: Op, a: CsrRef<'a>) -> Result<Product<'a>> {
+    pub fn prepare<'a>(self, cx: &Context, op: Op, a: MatrixRef<'a>) -> Result<Product<'a>> {
         Ok(match self {
-            Self::OneShot => Product::OneShot(op, CsrRef::unvalidated(a.parts())?),
+            Self::OneShot => Product::OneShot(op, MatrixRef::unvalidated(a.parts())?),
             Self::Analysed(options) => Product::Analysed(Analysed::new(cx, op, a.pattern(cx)?, options)?, a),
             Self::Packed(options) => Product::Packed(Packed::new(cx, op, a, options)?),
         })
@@ -53,9 +53,9 @@ impl Mode {
 #[allow(clippy::large_enum_variant, reason = "few are made, and none is moved often")]
 pub enum Product<'a> {
     /// See [`Mode::OneShot`].
-    OneShot(Op, CsrRef<'a>),
+    OneShot(Op, MatrixRef<'a>),
     /// See [`Mode::Analysed`].
-    Analysed(Analysed<'a>, CsrRef<'a>),
+    Analysed(Analysed<'a>, MatrixRef<'a>),
     /// See [`Mode::Packed`].
     Packed(Packed),
 }

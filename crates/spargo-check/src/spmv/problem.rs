@@ -3,18 +3,18 @@
 use anyhow::{Context as _, Result, ensure};
 use fastrand::Rng;
 use spargo::{
-    Array, Base, Context, Csr, CsrRef, Dtype, HostSlice, HostVec, Number, Op, Storage, Strided, c64, reference,
-    spmv::Operands,
+    Array, Base, Context, Csr, Dtype, HostSlice, HostVec, MatrixRef, Number, Op, Parts, Storage, Strided, c64,
+    reference, spmv::Operands,
 };
 
 use super::Mode;
 use crate::patterns::Rows;
 
 /// The types of the offsets and the indices.
-pub(super) const INDEX_TYPES: [(Dtype, Dtype); 3] =
+pub(crate) const INDEX_TYPES: [(Dtype, Dtype); 3] =
     [(Dtype::I32, Dtype::I32), (Dtype::I64, Dtype::I32), (Dtype::I64, Dtype::I64)];
 
-pub(super) const NAN: Number = Number::Float(c64::new(f64::NAN, f64::NAN));
+pub(crate) const NAN: Number = Number::Float(c64::new(f64::NAN, f64::NAN));
 
 fn random_number(rng: &mut Rng, dtype: Dtype) -> Number {
     if dtype.is_integer() {
@@ -38,13 +38,13 @@ pub fn compare(expected: &[reference::Sum], y: Strided<HostSlice<'_>>) -> Result
     })
 }
 
-pub(super) fn ints(dtype: Dtype, values: impl IntoIterator<Item = usize>) -> Result<HostVec> {
+pub(crate) fn ints(dtype: Dtype, values: impl IntoIterator<Item = usize>) -> Result<HostVec> {
     let numbers: Vec<_> = values.into_iter().map(|value| Number::Int(value as i64)).collect();
     Ok(HostVec::collect(dtype, numbers.into_iter())?)
 }
 
 /// `pattern` as CSR, with a value for each entry.
-pub(super) fn csr(pattern: &Rows, types: (Dtype, Dtype), base: Base, values: HostVec) -> Result<Csr<HostVec>> {
+pub(crate) fn csr(pattern: &Rows, types: (Dtype, Dtype), base: Base, values: HostVec) -> Result<Csr<HostVec>> {
     let ends = pattern.rows.iter().scan(0, |end, row| {
         *end += row.len();
         Some(*end)
@@ -66,8 +66,8 @@ fn random_vector(rng: &mut Rng, dtype: Dtype, len: usize, strides: &[isize]) -> 
     Ok(vector)
 }
 
-pub(super) struct Problem {
-    pub a: Csr<HostVec>,
+pub(crate) struct Problem {
+    pub a: Parts<HostVec>,
     pub op: Op,
     pub alpha: Number,
     pub x: Strided<HostVec>,
@@ -77,8 +77,9 @@ pub(super) struct Problem {
 
 impl Problem {
     /// `y = op(A)·x` into a `y` of type `output` that holds NaN.
-    pub fn plain(a: Csr<HostVec>, op: Op, x: HostVec, output: Dtype) -> Result<Self> {
-        let y = HostVec::collect(output, (0..op.shape(a.pattern.rows, a.pattern.cols).0).map(|_| NAN))?;
+    pub fn plain(a: impl Into<Parts<HostVec>>, op: Op, x: HostVec, output: Dtype) -> Result<Self> {
+        let a = a.into();
+        let y = HostVec::collect(output, (0..op.shape(a.structure.rows, a.structure.cols).0).map(|_| NAN))?;
         Ok(Self { a, op, alpha: 1.into(), x: Strided::whole(x), beta: 0.into(), y: Strided::whole(y) })
     }
 
@@ -90,7 +91,12 @@ impl Problem {
         (0..equal).for_each(|entry| values.view_mut().set(entry, repeated));
         let a = csr(pattern, indices, if rng.bool() { Base::Zero } else { Base::One }, values)?;
 
-        let (rows, cols) = op.shape(pattern.rows.len(), pattern.cols);
+        Self::around(rng, a.into(), op, types)
+    }
+
+    /// Random scalars, vectors and strides for `a`.
+    pub fn around(rng: &mut Rng, a: Parts<HostVec>, op: Op, types: [Dtype; 3]) -> Result<Self> {
+        let (rows, cols) = op.shape(a.structure.rows, a.structure.cols);
         let sum = types[2].accumulator();
         let mut scalar = |neutral: i32| match rng.u32(..3) {
             0 => random_array(rng, sum, 1).map(|array| array.view().get(0)),
@@ -105,8 +111,8 @@ impl Problem {
         Ok(Self { a, op, alpha, x, beta, y })
     }
 
-    pub fn upload(&self, cx: &Context) -> Result<Csr<Array>> {
-        Ok(self.a.try_map(|array| cx.upload(array.view()))?)
+    pub fn upload(&self, cx: &Context) -> Result<Parts<Array>> {
+        Ok(self.a.view().try_map(|array| cx.upload(array))?)
     }
 
     /// The whole array that holds `y`, after `run` has had the operands.
@@ -122,7 +128,7 @@ impl Problem {
 
     pub fn result(&self, cx: &mut Context, mode: Mode) -> Result<HostVec> {
         let a = self.upload(cx)?;
-        let product = mode.prepare(cx, self.op, CsrRef::unvalidated(a.map(Array::view))?)?;
+        let product = mode.prepare(cx, self.op, MatrixRef::unvalidated(a.map(Array::view))?)?;
         self.result_of(cx, |cx, operands| product.run(cx, operands))
     }
 

@@ -3,9 +3,9 @@
 use anyhow::{Context as _, Result, ensure};
 use fastrand::Rng;
 use spargo::{
-    Array, Base, Context, CsrMatrix, CsrRef, Device,
+    Array, Base, Context, Device,
     Dtype::{self, *},
-    HostVec, Isa, Number, Op, Storage,
+    HostVec, Isa, Matrix, MatrixRef, Number, Op, Storage,
     spmv::{Packed, PlanOptions, Strategy},
 };
 use spargo_io::generate::generate;
@@ -95,7 +95,7 @@ fn wide_addresses(device: &Device) -> Result<()> {
 fn generated(cx: &mut Context, name: &str) -> Result<()> {
     let a = generate(name)?;
     let (dtype, csr_bytes) = (a.values.dtype(), a.pattern.size() + a.values.size());
-    let owned = CsrMatrix::upload(cx, a.view())?;
+    let owned = Matrix::upload(cx, a.view())?;
     let mut problem = Problem::plain(a, Op::None, HostVec::zeroed(dtype, 0)?, dtype)?;
     for op in [Op::None, Op::Transpose] {
         let x = random_array(&mut Rng::with_seed(1), dtype, op.shape(owned.shape().0, owned.shape().1).1)?;
@@ -154,7 +154,7 @@ fn updated_values(device: &Device) -> Result<()> {
             problem.a.values = HostVec::zeroed(C64, pattern.entries())?;
             let mut plan = {
                 let a = problem.upload(cx)?;
-                Packed::new(cx, op, CsrRef::new(cx, a.map(Array::view))?, PlanOptions { updatable: true, strategy })?
+                Packed::new(cx, op, MatrixRef::new(cx, a.map(Array::view))?, PlanOptions { updatable: true, strategy })?
             };
             for _ in 0..2 {
                 problem.a.values = random_array(rng, C64, pattern.entries())?;
@@ -216,10 +216,9 @@ fn every_half_converts_exactly(device: &Device) -> Result<()> {
 
 fn forced_strategies_are_used(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
-    let a = CsrMatrix::upload(cx, generate("gen:stencil5:64")?.view())?;
+    let a = Matrix::upload(cx, generate("gen:stencil5:64")?.view())?;
     for strategy in Strategy::ALL {
-        let plan =
-            Packed::new(cx, Op::None, a.as_ref(), PlanOptions { strategy: Some(strategy), ..Default::default() })?;
+        let plan = Packed::new(cx, Op::None, a.view(), PlanOptions { strategy: Some(strategy), ..Default::default() })?;
         ensure!(plan.info().strategy == strategy, "asked for {strategy:?}, and the plan is {}", plan.info());
     }
     Ok(())

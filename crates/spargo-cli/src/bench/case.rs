@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use spargo::{
-    Array, Context, Csr, CsrRef, HostSlice, HostVec, Number, Op, Storage, Strided, c64,
+    Array, Context, Csr, HostSlice, HostVec, Matrix, MatrixRef, Number, Op, Storage, Strided, c64,
     reference::{self, SpmvOperands, Sum},
     spmv::Operands,
 };
@@ -17,6 +17,8 @@ pub struct Case<'a> {
     pub op: Op,
     pub host: Csr<HostSlice<'a>>,
     pub a: Csr<Array>,
+    /// The same matrix in blocks, if that is what is to be timed.
+    pub blocks: Option<Matrix>,
     pub vectors: Vectors,
 }
 
@@ -27,7 +29,20 @@ pub struct Vectors {
     expected: Vec<Sum>,
 }
 
+pub fn stored_bytes(a: MatrixRef<'_>) -> usize {
+    let mut bytes = 0;
+    a.parts().map(|array| bytes += array.size());
+    bytes
+}
+
 impl Vectors {
+    /// Fails unless `a` is the case's matrix, as far as one product shows. Returns the largest error.
+    pub fn verify(&mut self, cx: &mut Context, a: MatrixRef<'_>) -> Result<f64> {
+        cx.copy(&self.poison, &mut self.y)?;
+        spargo::spmv::one_shot(cx, Op::None, a, Operands::new(&self.x, &mut self.y))?;
+        compare(&self.expected, Strided::whole(cx.download(&self.y)?.view()))
+    }
+
     /// Times `call`, checks what it leaves in a `y` that held NaN, and returns the largest error too.
     pub fn time(
         &mut self,
@@ -48,15 +63,18 @@ impl<'a> Case<'a> {
         let expected = reference::spmv(op, host, &SpmvOperands::new(x.view(), poison.view()));
         let vectors =
             Vectors { x: cx.upload(x.view())?, y: cx.zeros(dtype, rows)?, poison: cx.upload(poison.view())?, expected };
-        Ok(Self { op, host, a: host.try_map(|array| cx.upload(*array))?, vectors })
+        Ok(Self { op, host, a: host.try_map(|array| cx.upload(*array))?, blocks: None, vectors })
     }
 
     /// Fills in Spargo's side of `record`.
     pub fn time_spargo(&mut self, cx: &mut Context, mode: Mode, record: Record) -> Result<Record> {
-        let a = CsrRef::new(cx, self.a.map(Array::view))?;
+        let a = self
+            .blocks
+            .as_ref()
+            .map_or_else(|| MatrixRef::new(cx, self.a.map(Array::view)), |blocks| Ok(blocks.view()))?;
         let (product, plan_us) = clock::time_plan(cx, |cx| Ok(mode.prepare(cx, self.op, a)?))?;
         let (timing, error) = self.vectors.time(cx, |cx, x, y| Ok(product.run(cx, Operands::new(x, y))?))?;
-        let csr_bytes = self.a.pattern.size() + self.a.values.size();
+        let csr_bytes = stored_bytes(a);
         let bytes = csr_bytes + self.vectors.x.size() + self.vectors.y.size();
         let details = Details {
             nnz: self.a.values.len(),

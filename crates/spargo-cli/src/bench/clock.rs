@@ -7,8 +7,9 @@ use spargo::{Context, Dtype};
 
 /// How long calls are repeated for, by the wall clock.
 const BUDGET: Duration = Duration::from_millis(80);
-/// The fewest samples of which a median is taken.
+/// The fewest samples of which a median is taken, and the same for calls that far outlast the budget.
 const SAMPLES: usize = 9;
+const SLOW_SAMPLES: usize = 3;
 /// The calls in one graph. A graph of one would measure the launch of the graph.
 const GRAPH_CALLS: usize = 20;
 /// Beside a call this long, that launch is lost in the noise.
@@ -28,35 +29,48 @@ fn median_us(mut samples: Vec<Duration>, calls: usize) -> f64 {
 
 /// The time of one warm call: from graph replays on CUDA, and by the wall clock elsewhere.
 pub fn time(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) -> Result<Timing> {
-    // The time to queue `calls` calls, and the time until they have finished.
-    let mut batch = |cx: &mut Context, calls: usize| -> Result<(Duration, Duration)> {
-        let start = Instant::now();
-        (0..calls).try_for_each(|_| call(cx))?;
-        let queued = start.elapsed();
-        cx.synchronize()?;
-        Ok((queued, start.elapsed()))
-    };
-    batch(cx, 1)?;
-    if cx.device().is_cuda() {
-        let calls = if batch(cx, 1)?.1 > SLOW_CALL { 1 } else { GRAPH_CALLS };
-        let queueing = (0..SAMPLES).map(|_| Ok(batch(cx, calls)?.0)).collect::<Result<_>>()?;
-        let mut outcome = Ok(());
-        let graph = cx.capture(|cx| {
-            outcome = (0..calls).try_for_each(|_| call(cx));
-            Ok(())
-        });
-        outcome?;
-        // SAFETY: `call` still borrows all that it used, and the replays end inside `time`.
-        let replays = unsafe { graph?.time(SAMPLES) }?;
-        return Ok(Timing { time_us: median_us(replays, calls), host_us: Some(median_us(queueing, calls)) });
+    if !cx.device().is_cuda() {
+        return wall(cx, call);
     }
-    let mut calls = 1;
-    while batch(cx, calls)?.1 < BUDGET / 64 {
+    let mut batch = |cx: &mut Context, calls| batch(cx, calls, &mut call);
+    batch(cx, 1)?;
+    let calls = if batch(cx, 1)?.1 > SLOW_CALL { 1 } else { GRAPH_CALLS };
+    let queueing = (0..SAMPLES).map(|_| Ok(batch(cx, calls)?.0)).collect::<Result<_>>()?;
+    let mut outcome = Ok(());
+    let graph = cx.capture(|cx| {
+        outcome = (0..calls).try_for_each(|_| call(cx));
+        Ok(())
+    });
+    outcome?;
+    // SAFETY: `call` still borrows all that it used, and the replays end inside `time`.
+    let replays = unsafe { graph?.time(SAMPLES) }?;
+    Ok(Timing { time_us: median_us(replays, calls), host_us: Some(median_us(queueing, calls)) })
+}
+
+/// The time to queue `calls` calls, and the time until they have finished.
+fn batch(
+    cx: &mut Context,
+    calls: usize,
+    call: &mut impl FnMut(&mut Context) -> Result<()>,
+) -> Result<(Duration, Duration)> {
+    let start = Instant::now();
+    (0..calls).try_for_each(|_| call(cx))?;
+    let queued = start.elapsed();
+    cx.synchronize()?;
+    Ok((queued, start.elapsed()))
+}
+
+/// The time of one warm call by the wall clock.
+pub fn wall(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) -> Result<Timing> {
+    let (mut calls, budget) = (1, if cx.device().is_cuda() { BUDGET / 8 } else { BUDGET });
+    batch(cx, 1, &mut call)?;
+    while batch(cx, calls, &mut call)?.1 < budget / 64 {
         calls *= 2;
     }
     let (start, mut samples) = (Instant::now(), Vec::new());
-    while samples.len() < SAMPLES || start.elapsed() < BUDGET {
-        samples.push(batch(cx, calls)?.1);
+    while start.elapsed() < budget || samples.len() < if start.elapsed() < 8 * budget { SAMPLES } else { SLOW_SAMPLES }
+    {
+        samples.push(batch(cx, calls, &mut call)?.1);
     }
     Ok(Timing { time_us: median_us(samples, calls), host_us: None })
 }

@@ -96,6 +96,9 @@ impl Peer for Mkl {
     }
 
     fn attempts(&self, cx: &mut Context, case: &mut Case<'_>) -> Vec<Attempt> {
+        if case.blocks.is_some() {
+            return Vec::new();
+        }
         // An optimised handle copies the values, so it is a packed plan.
         let attempts = [("plain", 0, false), ("optimised", 2, true)].map(|(name, mode, optimises)| {
             let timing = match case.a.values.dtype() {

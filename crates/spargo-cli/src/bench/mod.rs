@@ -2,11 +2,11 @@
 
 mod case;
 mod clock;
+mod conversion;
 mod cusparse;
 mod mkl;
 mod peer;
 mod report;
-mod sliced_ell;
 
 use std::{
     fs,
@@ -16,21 +16,20 @@ use std::{
 
 use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use spargo::{Context, Csr, Device, Dtype, HostSlice, HostVec, Op, Storage};
+use spargo::{Context, Csr, Device, Dtype, Format, HostSlice, HostVec, MatrixRef, Op, Storage};
 use spargo_check::spmv::{Mode, random_array};
 use spargo_io::generate::GENERATORS;
 
 use self::{
     case::Case,
+    conversion::{BLOCK, CONVERSIONS, padded},
     peer::{Peer, Vendor},
     report::{Details, Record},
 };
 use crate::input::Input;
 
-type NamedOp = (&'static str, Op);
-
-/// The operations that can be timed.
-const OPS: [NamedOp; 2] = [("spmv", Op::None), ("spmv_t", Op::Transpose)];
+/// The products that can be timed, beside the [`CONVERSIONS`].
+const PRODUCTS: [&str; 3] = ["spmv", "spmv_t", "spmv_bsr"];
 
 /// One matrix from each generator, small enough for a quick look.
 const QUICK: [&str; 9] = [
@@ -66,7 +65,7 @@ const REAL: [&str; 15] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An operation (spmv or spmv_t), then matrices [default: both, on a small matrix from each generator]
+    /// Operations, parted by commas, then matrices [default: spmv,spmv_t on a small matrix from each generator]
     #[arg(value_name = "[OP] MATRIX")]
     names: Vec<PathBuf>,
     /// Add the whole suite: the generators at full size, and the real matrices as NAME.mtx.gz in this folder
@@ -87,14 +86,23 @@ pub struct Args {
 }
 
 impl Args {
-    fn work(&self) -> Result<(Vec<NamedOp>, Vec<PathBuf>)> {
-        let (mut ops, mut names) = (OPS.to_vec(), self.names.clone());
-        if let Some(first) = self.names.first() {
-            if let Some(op) = OPS.into_iter().find(|op| first == Path::new(op.0)) {
-                (ops, names) = (vec![op], names.split_off(1));
-            } else if !first.exists() && first.to_string_lossy().chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            {
-                bail!("`{}` is neither a file nor one of the operations spmv and spmv_t", first.display());
+    fn work(&self) -> Result<(Vec<&'static str>, Vec<PathBuf>)> {
+        let (mut ops, mut names) = (PRODUCTS[..2].to_vec(), self.names.clone());
+        let conversions = CONVERSIONS.each_ref().map(|conversion| conversion.name);
+        let known = [&PRODUCTS[..], &conversions].concat();
+        let is_word = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_,".contains(c));
+        if let Some(first) = self.names.first().and_then(|first| first.to_str()).filter(is_word) {
+            let find = |word| {
+                if word == "convert" {
+                    Some(conversions.to_vec())
+                } else {
+                    known.iter().find(|op| **op == word).map(|op| vec![*op])
+                }
+            };
+            match first.split(',').map(find).collect::<Option<Vec<_>>>() {
+                Some(found) => (ops, names) = (found.concat(), names.split_off(1)),
+                None if Path::new(first).exists() => {}
+                None => bail!("`{first}` is neither a file nor among the operations convert, {}", known.join(", ")),
             }
         }
         if let Some(folder) = &self.suite {
@@ -114,24 +122,57 @@ fn load(name: &Path, precision: Dtype) -> Result<Csr<HostVec>> {
     Ok(a)
 }
 
-/// Every record of one matrix and op.
+/// A record for each mode.
+fn time_modes(cx: &mut Context, peer: Option<&dyn Peer>, mut case: Case<'_>, blank: &Record) -> Result<Vec<Record>> {
+    let mut records =
+        Mode::DEFAULTS.map(|mode| case.time_spargo(cx, mode, blank.clone())).into_iter().collect::<Result<Vec<_>>>()?;
+    let attempts = peer.map_or(Vec::new(), |peer| peer.attempts(cx, &mut case));
+    records.iter_mut().enumerate().for_each(|(mode, record)| record.set_peer(peer::best(&attempts, mode)));
+    Ok(records)
+}
+
+/// Every record of one matrix.
 fn measure(
+    cx: &mut Context,
+    peer: Option<&dyn Peer>,
+    a: &Csr<HostVec>,
+    ops: &[&str],
+    blank: &Record,
+) -> Result<Vec<Record>> {
+    let conversion = |op: &str| CONVERSIONS.iter().find(|conversion| conversion.name == op);
+    let has_blocks = |op: &str| conversion(op).map_or(op == "spmv_bsr", |conversion| conversion.has_blocks());
+    let padded = ops.iter().any(|op| has_blocks(op)).then(|| padded(a)).transpose()?;
+    let (mut records, mut cases) = (Vec::new(), [None, None]);
+    for &op in ops {
+        let (a, blank) =
+            (padded.as_ref().filter(|_| has_blocks(op)).unwrap_or(a).view(), Record { op: op.into(), ..blank.clone() });
+        let mut time = || {
+            if let Some(conversion) = conversion(op) {
+                let slot = &mut cases[usize::from(has_blocks(op))];
+                let case = slot.take().map_or_else(|| Case::new(cx, a, Op::None), Ok)?;
+                return Ok(conversion.measure(cx, peer, slot.insert(case), blank.clone())?.into_iter().collect());
+            }
+            if !has_blocks(op) {
+                return time_csr(cx, peer, a, Op::new(op == "spmv_t", false), &blank);
+            }
+            let mut case = Case::new(cx, a, Op::None)?;
+            case.blocks = Some(MatrixRef::new(cx, case.a.map(spargo::Array::view))?.convert(cx, Format::Bsr(BLOCK))?);
+            time_modes(cx, peer, case, &blank)
+        };
+        records.extend(time().with_context(|| format!("{op} of {}", blank.matrix))?);
+    }
+    Ok(records)
+}
+
+fn time_csr(
     cx: &mut Context,
     peer: Option<&dyn Peer>,
     a: Csr<HostSlice<'_>>,
     op: Op,
     blank: &Record,
 ) -> Result<Vec<Record>> {
-    let mut case = Case::new(cx, a, op)?;
-    let mut records =
-        Mode::DEFAULTS.map(|mode| case.time_spargo(cx, mode, blank.clone())).into_iter().collect::<Result<Vec<_>>>()?;
-    if let Some(peer) = peer {
-        for (record, result) in records.iter_mut().zip(peer::time_modes(peer, cx, &mut case)) {
-            record.set_peer(result);
-        }
-    }
-    drop(case);
-
+    let case = Case::new(cx, a, op)?;
+    let mut records = time_modes(cx, peer, case, blank)?;
     // Packing may exploit repeated values, so it is timed again without any. The peers gain nothing from them.
     let random = random_array(&mut fastrand::Rng::with_seed(2), a.values.dtype(), a.values.len())?;
     let again = Record { random_values: true, ..records[2].clone() };
@@ -157,25 +198,21 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
         bar.set_message(matrix.to_owned());
         let a = load(name, args.dtype.parse()?)?;
         ensure!(!a.values.is_empty(), "{matrix} has no entries to time");
-        for &(op_name, op) in &ops {
-            let blank = Record {
-                op: op_name.into(),
-                matrix: matrix.into(),
-                dtype: a.values.dtype().to_string(),
-                device: device.to_string(),
-                peer: peer.as_ref().map(|peer| peer.vendor().name().into()),
-                details: Details {
-                    hardware: device.description(),
-                    copy_bandwidth: bandwidth,
-                    peer_version: peer.as_ref().map(|peer| peer.version()),
-                    ..Details::default()
-                },
-                ..Record::default()
-            };
-            records.extend(
-                measure(cx, peer.as_deref(), a.view(), op, &blank).with_context(|| format!("{op_name} of {matrix}"))?,
-            );
-        }
+
+        let blank = Record {
+            matrix: matrix.into(),
+            dtype: a.values.dtype().to_string(),
+            device: device.to_string(),
+            peer: peer.as_ref().map(|peer| peer.vendor().name().into()),
+            details: Details {
+                hardware: device.description(),
+                copy_bandwidth: bandwidth,
+                peer_version: peer.as_ref().map(|peer| peer.version()),
+                ..Details::default()
+            },
+            ..Record::default()
+        };
+        records.extend(measure(cx, peer.as_deref(), &a, &ops, &blank)?);
     }
     report::compare(&mut records, old.as_deref().unwrap_or_default());
     let text = if args.json { serde_json::to_string_pretty(&records)? } else { report::table(&records) };

@@ -1,9 +1,9 @@
 //! The vendor's library that Spargo is timed beside.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use spargo::{Array, Context};
+use spargo::{Context, View};
 
-use super::{case::Case, clock::Timing, cusparse::Cusparse, mkl::Mkl};
+use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Vendor {
@@ -33,7 +33,9 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(algorithm: impl Into<String>, mode: usize, timing: Result<Timing>) -> Self {
-        Self { algorithm: algorithm.into(), mode, timing: timing.map_err(|error| format!("{error:#}")) }
+        let attempt = Self { algorithm: algorithm.into(), mode, timing: timing.map_err(|error| format!("{error:#}")) };
+        tracing::info!("the peer: {attempt:?}");
+        attempt
     }
 }
 
@@ -44,17 +46,17 @@ pub trait Peer {
 
     /// Times each of its algorithms on `case`, starting with the default one.
     fn attempts(&self, cx: &mut Context, case: &mut Case<'_>) -> Vec<Attempt>;
+
+    /// Times each of its ways to do `job`. It may have none.
+    fn conversions(&self, _cx: &mut Context, _job: &mut Job<'_>) -> Vec<Attempt> {
+        Vec::new()
+    }
 }
 
-/// The peer's best attempt for each mode, or its failure where none succeeded.
-pub fn time_modes(peer: &dyn Peer, cx: &mut Context, case: &mut Case<'_>) -> [Attempt; 3] {
-    let attempts = peer.attempts(cx, case);
-    attempts.iter().for_each(|attempt| tracing::info!("{}: {attempt:?}", peer.vendor().name()));
+/// The best of the attempts that `mode` allows, or a failure where none succeeded.
+pub fn best(attempts: &[Attempt], mode: usize) -> Option<Attempt> {
     let time = |attempt: &&Attempt| attempt.timing.as_ref().map_or(f64::INFINITY, |timing| timing.time_us);
-    std::array::from_fn(|mode| {
-        let allowed = attempts.iter().filter(|attempt| attempt.mode <= mode);
-        allowed.min_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(&attempts[0]).clone()
-    })
+    attempts.iter().filter(|attempt| attempt.mode <= mode).min_by(|a, b| time(a).total_cmp(&time(b))).cloned()
 }
 
 /// The peer that was asked for, or else this device's own if it is installed.
@@ -78,8 +80,8 @@ pub fn open(asked: Option<Vendor>, cx: &Context) -> Result<Option<Box<dyn Peer>>
 }
 
 /// Where an array's elements start, for a C library.
-pub fn pointer(array: &Array) -> Result<*mut std::ffi::c_void> {
-    let address = array.view().address().ok_or_else(|| anyhow!("the array has no address"))?;
+pub fn pointer<'a>(array: impl Into<View<'a>>) -> Result<*mut std::ffi::c_void> {
+    let address = array.into().address().ok_or_else(|| anyhow!("the array has no address"))?;
     Ok(std::ptr::with_exposed_provenance_mut(address as usize))
 }
 
@@ -90,6 +92,10 @@ macro_rules! call {
         let status = $library.get::<unsafe extern "C" fn($($ty),*) -> std::ffi::c_int>(name)?($($argument),*);
         $crate::bench::peer::check(name, status)
     }};
+    // For arguments that have their C types already.
+    ($library:expr, $name:expr, $($argument:expr),*) => {
+        call!($library, $name, $($argument => _),*)
+    };
 }
 pub(super) use call;
 

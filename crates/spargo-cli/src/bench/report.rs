@@ -44,7 +44,8 @@ pub struct Details {
 }
 
 impl Record {
-    pub fn set_peer(&mut self, Attempt { algorithm, timing, .. }: Attempt) {
+    pub fn set_peer(&mut self, attempt: Option<Attempt>) {
+        let Some(Attempt { algorithm, timing, .. }) = attempt else { return self.peer = None };
         self.peer_time_us = timing.as_ref().ok().map(|timing| timing.time_us);
         self.details.peer_host_us = timing.as_ref().ok().and_then(|timing| timing.host_us);
         (self.details.peer_algorithm, self.details.peer_failure) = (Some(algorithm), timing.err());

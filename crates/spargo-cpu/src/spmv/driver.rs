@@ -1,21 +1,18 @@
 //! Runs a kernel over every tile, and turns its sums into `y`.
 
 use std::{
-    borrow::Cow,
     cell::Cell,
-    marker::PhantomData,
-    slice,
     sync::{Mutex, PoisonError},
 };
 
-use spargo_core::{Dtype, HostSlice, HostSliceMut, Number, Result, Scalar, Storage, Strided, with_type, zeroed};
+use spargo_core::Result;
 
-use super::{
-    Operands,
-    tiles::Tile,
-    values::{Scratch, convert},
+use super::{Operands, tiles::Tile, values::Scratch};
+use crate::{
+    Cpu,
+    dense::{Output, adjacent},
+    lanes::Sum,
 };
-use crate::{Cpu, lanes::Sum};
 
 /// The tiles that make it worth waking one more thread.
 pub(super) const TILES_PER_WORKER: usize = 2;
@@ -51,78 +48,6 @@ pub(super) unsafe trait Kernel: Copy + Sync {
     fn sums<T: Sum>(&self, cpu: &Cpu, number: usize, tile: &Tile, x: &[T], sums: &mut [T], buffers: &mut Buffers);
 }
 
-/// `x` as adjacent elements of `T`, without a copy if it is that already.
-#[inline]
-pub(super) fn adjacent<T: Sum>(x: Strided<HostSlice<'_>>) -> Result<Cow<'_, [T]>> {
-    if x.is_contiguous() && x.data.dtype() == T::DTYPE {
-        return Ok(Cow::Borrowed(&x.data.typed()?[x.first..][..x.len]));
-    }
-    let mut copy = zeroed::<T>(x.len)?;
-    with_type!(x.data.dtype(), X => {
-        let data = x.data.typed::<X>()?;
-        copy.iter_mut().enumerate().for_each(|(index, to)| *to = convert(data[x.position(index)]));
-    });
-    Ok(Cow::Owned(copy))
-}
-
-/// `y`, of which several threads write different rows.
-pub(super) struct Output<'a, T> {
-    y: Strided<*mut u8>,
-    dtype: Dtype,
-    alpha: Option<T>,
-    beta: Option<T>,
-    borrow: PhantomData<&'a mut [u8]>,
-}
-
-// SAFETY: the methods that write are unsafe, and need each row to be left to one thread.
-unsafe impl<T: Sync> Sync for Output<'_, T> {}
-
-impl<'a, T: Sum> Output<'a, T> {
-    #[inline]
-    pub fn new(y: Strided<HostSliceMut<'a>>, alpha: Number, beta: Number) -> Result<Self> {
-        y.check_bounds("y")?;
-        assert!(y.stride != 0 || y.len <= 1, "y overlaps itself");
-        let unless = |neutral, number| (number != Number::Int(neutral)).then(|| T::from_number(number));
-        let (dtype, alpha, beta) = (y.data.dtype(), unless(1, alpha), unless(0, beta));
-        let y = y.try_map(|data| Ok(data.into_bytes().as_mut_ptr()))?;
-        Ok(Self { y, dtype, alpha, beta, borrow: PhantomData })
-    }
-
-    /// Those rows of `y` themselves, if they are adjacent elements of `T`.
-    ///
-    /// # Safety
-    /// No other use of these rows may overlap the result's.
-    #[inline]
-    pub unsafe fn rows(&self, row: usize, len: usize) -> Option<&'a mut [T]> {
-        assert!(row + len <= self.y.len);
-        // SAFETY: the rows lie inside the array, which holds `T`, and the caller has them to itself.
-        let rows = || unsafe { slice::from_raw_parts_mut(self.y.data.cast::<T>().add(self.y.first + row), len) };
-        (self.y.is_contiguous() && self.dtype == T::DTYPE).then(rows)
-    }
-
-    #[inline(always)]
-    fn combine(&self, sum: T, old: impl FnOnce() -> T) -> T {
-        let scaled = self.alpha.map_or(sum, |alpha| alpha.times(sum));
-        self.beta.map_or(scaled, |beta| scaled.plus(beta.times(old())))
-    }
-
-    /// Sets the rows from `row` on to `α·sums + β·old`.
-    ///
-    /// # Safety
-    /// No other thread may use these rows.
-    pub unsafe fn put(&self, row: usize, sums: &[T]) {
-        // SAFETY: as the caller promises.
-        if let Some(rows) = unsafe { self.rows(row, sums.len()) } {
-            return rows.iter_mut().zip(sums).for_each(|(y, &sum)| *y = self.combine(sum, || *y));
-        }
-        with_type!(self.dtype, Y => for (row, &sum) in (row..).zip(sums) {
-            // SAFETY: `rows` checked the row, `new` that each lies inside the array, and the caller has it to itself.
-            let y = unsafe { &mut *self.y.data.cast::<Y>().add(self.y.position(row)) };
-            *y = self.combine(sum, || y.cast()).cast();
-        });
-    }
-}
-
 /// `y = α·A·x + β·y` for the matrix that `kernel` holds.
 pub(super) fn drive<T: Sum>(
     cpu: &Cpu,
@@ -130,7 +55,7 @@ pub(super) fn drive<T: Sum>(
     Operands { alpha, x, beta, y }: Operands<'_>,
 ) -> Result<()> {
     let (x, y) = (adjacent::<T>(x)?, Output::<T>::new(y, alpha, beta)?);
-    let is_plain = y.alpha.is_none() && y.beta.is_none();
+    let is_plain = y.is_plain();
     // The row, the tile and the sum of each part of a row that is cut.
     let parts = Mutex::new(Vec::new());
     cpu.team.share(kernel.count(), kernel.count() / TILES_PER_WORKER, &|numbers| {

@@ -4,6 +4,7 @@
 //! kernel gives the sum of each row in a tile, from CSR or from slices, and the driver turns the sums into `y`.
 
 mod analysis;
+mod bands;
 mod driver;
 mod one_shot;
 mod packed;
@@ -12,12 +13,15 @@ mod scatter;
 mod slices;
 mod slicing;
 mod tiles;
+mod triplets;
 mod values;
 
 pub use analysis::Analysis;
+pub use bands::bands;
 pub use one_shot::one_shot;
 pub use packed::PackedMatrix;
 use spargo_core::{HostSlice, HostSliceMut};
+pub use triplets::triplets;
 
 /// The dense operands of a product, in host memory.
 pub type Operands<'a> = spargo_core::spmv::Operands<HostSlice<'a>, HostSliceMut<'a>>;

@@ -3,7 +3,7 @@
 use std::{mem, ops::Range};
 
 use spargo_core::{
-    Csr, Dtype, HostSlice, HostVec, Index, Op, Pattern, Result, Scalar, Storage,
+    Csr, Disorder, Dtype, HostSlice, HostVec, Index, Op, Pattern, Result, Scalar, Storage,
     spmv::{PlanInfo, PlanOptions, Strategy, percent},
     with_type,
 };
@@ -20,8 +20,8 @@ use super::{
 use crate::{
     Cpu,
     arena::{Arena, LINE},
+    arrange,
     lanes::{Sum, with_sum},
-    transpose::{Transposed, transpose},
 };
 
 /// One tile's place in the streams.
@@ -97,10 +97,12 @@ fn lay_out(pattern: &Pattern<HostSlice<'_>>, values: Source<'_>, tile: &Tile, op
 
 impl Sliced {
     fn new(cpu: &Cpu, a: Csr<HostSlice<'_>>, op: Op, options: PlanOptions) -> Result<(Self, PlanInfo)> {
-        let (transposed, order) = match op.transposes().then(|| transpose(a.pattern)).transpose()? {
-            Some(Transposed { pattern, order }) => (Some(pattern), Some(order)),
-            None => (None, None),
-        };
+        let (transposed, order) = op
+            .transposes()
+            .then(|| arrange(cpu, Disorder::Transposed(a.pattern), None, true))
+            .transpose()?
+            .map(|arranged| (arranged.csr.pattern, arranged.csr.values))
+            .unzip();
         let pattern = transposed.as_ref().map_or(a.pattern, |pattern| pattern.map(HostVec::view));
         let values = Source { array: a.values, order: order.as_ref() };
         let layouts = cpu

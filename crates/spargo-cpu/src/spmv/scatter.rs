@@ -11,12 +11,16 @@ use spargo_core::{HostSlice, Number, Pattern, Result, Storage, zeroed};
 
 use super::{
     Operands,
-    driver::{Output, TILES_PER_WORKER, adjacent, with_buffers},
+    driver::{TILES_PER_WORKER, with_buffers},
     rows::Column,
     tiles::{Cutter, Tile, column_range, segment_ends, with_columns},
     values::Values,
 };
-use crate::{Cpu, lanes::Sum};
+use crate::{
+    Cpu,
+    dense::{Output, adjacent},
+    lanes::Sum,
+};
 
 /// The tiles whose reach decides how the work is shared.
 const SAMPLES: usize = 8;
@@ -172,18 +176,27 @@ pub(super) fn scatter<T: Sum>(
     values: Values<'_>,
     operands: Operands<'_>,
 ) -> Result<()> {
-    let Operands { alpha, x, beta, y } = operands;
-    let (x, y) = (adjacent::<T>(x)?, Output::<T>::new(y, Number::Int(1), beta)?);
+    accumulate::<T>(operands, &|alpha, x, y, prepare| {
+        Scatter { cpu, pattern, reaches, values, alpha, x }.run(y, prepare)
+    })
+}
+
+/// Adds terms, given α unless it is one, `x`, the sums, and what sets each range of the sums beforehand.
+pub(super) type Adder<'a, T> = &'a dyn Fn(Option<T>, &[T], &mut [T], &(dyn Fn(&mut [T]) + Sync)) -> Result<()>;
+
+/// Has `add` work on `y` itself where it can, and otherwise on sums that then go to `y`.
+pub(super) fn accumulate<T: Sum>(Operands { alpha, x, beta, y }: Operands<'_>, add: Adder<'_, T>) -> Result<()> {
+    let (len, x, y) = (y.len, adjacent::<T>(x)?, Output::<T>::new(y, Number::Int(1), beta)?);
     let alpha = (alpha != Number::Int(1)).then(|| T::from_number(alpha));
-    let scatter = Scatter { cpu, pattern, reaches, values, alpha, x: &x };
     // SAFETY: `y` is borrowed mutably, and is used in one of these two ways only.
-    match unsafe { y.rows(0, pattern.cols) } {
-        Some(y) if beta == Number::Int(0) => scatter.run(y, &|y| y.fill(T::ZERO)),
-        Some(y) => scatter.run(y, &|y| y.iter_mut().for_each(|old| *old = T::from_number(beta).times(*old))),
+    match unsafe { y.rows(0, len) } {
+        Some(y) if beta == Number::Int(0) => add(alpha, &x, y, &|y| y.fill(T::ZERO)),
+        Some(y) if beta == Number::Int(1) => add(alpha, &x, y, &|_| ()),
+        Some(y) => add(alpha, &x, y, &|y| y.iter_mut().for_each(|old| *old = T::from_number(beta).times(*old))),
         None => {
-            let mut sums = zeroed::<T>(pattern.cols)?;
+            let mut sums = zeroed::<T>(len)?;
             // SAFETY: as above.
-            scatter.run(&mut sums, &|_| ()).map(|()| unsafe { y.put(0, &sums) })
+            add(alpha, &x, &mut sums, &|_| ()).map(|()| unsafe { y.put(0, &sums) })
         }
     }
 }

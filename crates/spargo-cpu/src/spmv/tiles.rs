@@ -68,9 +68,7 @@ impl<'a> Cutter<'a> {
 
     #[inline]
     fn start(&self, row: usize) -> usize {
-        let offsets = self.pattern.offsets;
-        let offset = with_type!(offsets.dtype(), O in [i32, i64] => bytemuck::cast_slice::<u8, O>(offsets.bytes())[row].position());
-        offset.wrapping_sub(self.pattern.base as usize).min(self.entries)
+        self.pattern.start(row).min(self.entries)
     }
 
     fn cut(&mut self, number: usize) -> Cut {
@@ -128,7 +126,7 @@ pub(super) use with_columns;
 /// Sets `ends` to where in the tile each segment ends.
 #[inline(always)]
 pub(super) fn segment_ends(pattern: &Pattern<HostSlice<'_>>, tile: &Tile, ends: &mut Vec<u16>) {
-    let (first, len) = (tile.entries.start + pattern.base as usize, tile.entries.len());
+    let (first, len) = (tile.entries.start + pattern.offset_base(), tile.entries.len());
     ends.resize(tile.segments, 0);
     with_type!(pattern.offsets.dtype(), O in [i32, i64] => {
         let offsets = &bytemuck::cast_slice::<u8, O>(pattern.offsets.bytes())[tile.row + 1..][..tile.segments];

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use spargo_core::{HostSlice, Scalar, Storage, with_type};
 
-use crate::lanes::Sum;
+use crate::{dense::convert, lanes::Sum};
 
 /// A growing array that serves any type, kept by each thread from call to call.
 #[derive(Default)]
@@ -49,10 +49,4 @@ impl<'a> Values<'a> {
         }
         copy
     }
-}
-
-/// Keeps the bits where the types agree, which a round trip through a wider type would not do for NaN.
-#[inline(always)]
-pub(super) fn convert<A: Scalar, T: Scalar>(value: A) -> T {
-    if A::DTYPE == T::DTYPE { bytemuck::cast(value) } else { value.cast() }
 }

@@ -84,8 +84,13 @@ impl<'a> OutputArgs<'a> {
 #[cube]
 impl Output {
     pub fn put(&mut self, index: usize, sum: Sum) {
+        self.put_scaled(index, number::mul(self.alpha, sum));
+    }
+
+    /// As `put`, for a sum that has met α.
+    pub fn put_scaled(&mut self, index: usize, scaled: Sum) {
         let position = self.first + index * self.stride;
-        let mut result = number::mul(self.alpha, sum);
+        let mut result = scaled;
         if self.reads_old {
             result = number::mul_add(
                 self.beta,

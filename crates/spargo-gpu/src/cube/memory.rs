@@ -132,9 +132,12 @@ pub fn load_if<E: CubePrimitive>(
         );
         element
     } else {
+        // Lavapipe loads from an address that all lanes share even where no lane takes the branch. It would
+        // undo a `select` here.
+        let position = min(index + ahead, 0usize - usize::cast_from(live));
         let mut element = E::cast_from(0u32);
         if live {
-            element = array[index + ahead];
+            element = array[position];
         }
         element
     }

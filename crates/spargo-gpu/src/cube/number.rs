@@ -14,6 +14,7 @@ pub(crate) type Sum = Vector<Real, Parts>;
 
 /// A scalar argument, with the accumulating type.
 impl Param for Sum {
+    type Expanded = NativeExpand<Self>;
     type Arg<'a> = (Number, Dtype);
     type Shape = Dtype;
 
@@ -58,7 +59,7 @@ pub fn from_words(a: u32, b: u32, c: u32, d: u32, #[comptime] dtype: Dtype) -> S
 
 /// A real type drops `im`.
 #[cube]
-fn from_parts(re: Real, im: Real) -> Sum {
+pub fn from_parts(re: Real, im: Real) -> Sum {
     let parts = Parts::value();
     let mut number = Sum::new(re);
     if comptime![parts == 2] {
@@ -140,13 +141,16 @@ pub fn load<E: Scalar, N: Size>(
 #[cube]
 pub fn store<E: Scalar, N: Size>(array: &mut [Vector<E, N>], index: usize, number: Sum, #[comptime] dtype: Dtype) {
     let lanes = N::value();
+    let re = part::<Real, Parts>(number, 0usize);
     if comptime![dtype.parts() > lanes] {
-        array[2 * index] = Vector::cast_from(number.extract(0usize));
+        array[2 * index] = Vector::cast_from(re);
         array[2 * index + 1] = Vector::cast_from(number.extract(1usize));
     } else if comptime![dtype == Dtype::F16] {
-        array[index] = Vector::cast_from(round_to_f16(f32::cast_from(number)));
+        array[index] = Vector::cast_from(round_to_f16(f32::cast_from(re)));
     } else if comptime![dtype == Dtype::Bf16] {
-        array[index] = Vector::cast_from(round_to_bf16(f32::cast_from(number)));
+        array[index] = Vector::cast_from(round_to_bf16(f32::cast_from(re)));
+    } else if comptime![lanes == 1] {
+        array[index] = Vector::cast_from(re);
     } else {
         array[index] = Vector::cast_from(number);
     }

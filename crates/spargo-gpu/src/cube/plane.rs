@@ -24,6 +24,12 @@ pub fn in_grid(cube: usize) -> usize {
     unit_in_grid(cube) / Plane::value()
 }
 
+/// This unit's item in `turn`, where each unit takes `depth` and those of a plane are adjacent.
+#[cube]
+pub fn item(cube: usize, #[comptime] turn: usize, #[comptime] depth: usize) -> usize {
+    (in_grid(cube) * depth + turn) * Plane::value() + lane()
+}
+
 /// The physical lane at which this plane starts.
 #[cube]
 fn origin() -> u32 {
@@ -41,6 +47,13 @@ pub fn votes(flag: bool) -> u32 {
     } else {
         (ballot.extract_dynamic(origin() as usize / 32) >> (origin() % 32)) & comptime![u32::MAX >> (32 - width)]
     }
+}
+
+/// The lanes whose `flag` is set, in this lane's group of `lanes` adjacent ones.
+#[cube]
+pub fn count_in_group(flag: bool, #[comptime] lanes: usize) -> usize {
+    let own = votes(flag) >> (lane() / lanes * lanes) as u32;
+    (own & comptime![u32::MAX >> (32 - lanes)]).count_ones() as usize
 }
 
 /// The `value` of lane `source`.
@@ -72,18 +85,18 @@ pub fn greatest(value: u32) -> u32 {
 
 /// The sum of `value` over this lane and the ones before it.
 #[cube]
-pub fn running_sum(value: usize) -> usize {
+pub fn running_sum<N: Numeric>(value: N) -> N {
     let width = Plane::value();
     let mut sum = value;
     #[unroll]
     for level in 0..comptime![width.ilog2()] {
         let before = plane_shuffle_up(sum, comptime![1u32 << level]);
-        sum += select(lane() >= comptime![1usize << level], before, 0usize);
+        sum += select(lane() >= comptime![1usize << level], before, N::from_int(0));
     }
     sum
 }
 
 #[cube]
 pub fn total(value: usize) -> usize {
-    from_lane::<usize>(running_sum(value), Plane::value() - 1)
+    from_lane::<usize>(running_sum::<usize>(value), Plane::value() - 1)
 }

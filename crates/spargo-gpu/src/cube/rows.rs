@@ -18,6 +18,7 @@ params! {
         offsets: Box<[Offset]>,
         indices: Box<[Index]>,
         base: usize,
+        offset_base: usize,
         rows: usize,
         cols: usize,
         /// At least the number of entries.
@@ -27,8 +28,16 @@ params! {
 
 impl<'a> RowsArgs<'a> {
     pub fn new(pattern: Pattern<Span<'a>>) -> Self {
-        let Pattern { rows, cols, base, offsets, indices } = pattern;
-        Self { offsets, indices, base: base as usize, rows, cols, room: if cols == 0 { 0 } else { indices.len() } }
+        let (Pattern { rows, cols, base, offsets, indices, .. }, offset_base) = (pattern, pattern.offset_base());
+        Self {
+            offsets,
+            indices,
+            base: base as usize,
+            offset_base,
+            rows,
+            cols,
+            room: if cols == 0 { 0 } else { indices.len() },
+        }
     }
 }
 
@@ -36,7 +45,7 @@ impl<'a> RowsArgs<'a> {
 impl Rows {
     /// The first entry of `row`. Rows past the last are empty.
     pub fn start(&self, row: usize) -> usize {
-        min(usize::cast_from(self.offsets[min(row, self.rows)]) - self.base, self.room)
+        min(usize::cast_from(self.offsets[min(row, self.rows)]) - self.offset_base, self.room)
     }
 
     pub fn column(&self, entry: usize) -> usize {
@@ -80,8 +89,7 @@ impl Rows {
             let step = span / (lanes + 1) + 1;
             let probe = row + (member + 1) * step;
             let within = self.start(probe) + probe <= work;
-            let votes = plane::votes(within && probe <= self.rows) >> (plane::lane() - member) as u32;
-            row += (votes & comptime![u32::MAX >> (32 - lanes)]).count_ones() as usize * step;
+            row += plane::count_in_group(within && probe <= self.rows, lanes) * step;
             span = step - 1;
         }
         row

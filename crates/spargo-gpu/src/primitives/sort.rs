@@ -1,11 +1,11 @@
 //! A stable radix sort of non-negative integers.
 
 use cubecl::prelude::*;
-use spargo_core::{Result, Storage};
+use spargo_core::{Dtype, Result, Storage};
 
-use super::{scan, scan::sum_before};
+use super::scan::{scan_in, sum_before, totals_len};
 use crate::{
-    cube::{Position, plane, unit},
+    cube::{Position, memory::await_inputs, plane, unit},
     runtime::{Buffer, Grid, Plane, Span, Stream, Units, params},
 };
 
@@ -40,6 +40,7 @@ fn digit_of(key: Key, shift: u32) -> usize {
 
 #[cube]
 fn count_digits(p: &mut Pass, cube: usize) {
+    await_inputs();
     let units = Units::value();
     let counts = Shared::<[Atomic<u32>]>::new_slice(DIGITS);
     for digit in range_stepped(unit(), DIGITS, units) {
@@ -75,6 +76,7 @@ fn peers_of(digit: usize, live: bool) -> u32 {
 /// Orders a cube's keys in shared memory first, so that the keys of one digit are written side by side.
 #[cube]
 fn move_keys(p: &mut Pass, cube: usize) {
+    await_inputs();
     let (units, width) = (Units::value(), Plane::value());
     let planes = comptime![units / width];
     let first = cube * units * DEPTH;
@@ -117,7 +119,8 @@ fn move_keys(p: &mut Pass, cube: usize) {
     for index in 0..share * planes {
         total += counts[index % planes * DIGITS + unit() * share + index / planes];
     }
-    let mut place = sum_before(total as usize);
+    let (before, _) = sum_before::<u32>(total);
+    let mut place = before as usize;
     for digit in unit() * share..(unit() + 1) * share {
         shifts[digit] = usize::cast_from(p.slots[digit * p.cubes + cube]) - place;
         for other in 0..planes {
@@ -152,34 +155,49 @@ fn move_keys(p: &mut Pass, cube: usize) {
     }
 }
 
-/// Keys in order, with the position that each had.
-pub struct Sorted {
-    pub keys: Buffer,
-    pub origins: Buffer,
+fn grid(stream: &Stream, len: usize) -> Grid {
+    Grid::covering(stream.hardware(), len.div_ceil(DEPTH)).overlapping()
 }
 
-/// Sorts `keys`, none of which may exceed `largest`. Equal keys keep their order.
-pub fn sort(stream: &Stream, keys: Span<'_>, largest: usize) -> Result<Sorted> {
-    let (len, position) = (keys.len(), stream.position_type(keys.len()));
-    let grid = Grid::covering(stream.hardware(), len.div_ceil(DEPTH));
-    let mut slots = stream.allocate(position, DIGITS * grid.cubes)?;
-    let mut pass = |keys: Span<'_>, origins: Span<'_>, shift| {
-        let sorted = Sorted { keys: stream.allocate(keys.dtype(), len)?, origins: stream.allocate(position, len)? };
-        let (sorted_keys, sorted_origins) = (sorted.keys.span(), sorted.origins.span());
-        let (cubes, is_first) = (grid.cubes, shift == 0);
-        let args =
-            PassArgs { keys, origins, len, shift, slots: slots.span(), cubes, sorted_keys, sorted_origins, is_first };
-        // SAFETY: the kernel reads below `len`, and writes a slot for each digit and cube.
-        unsafe { stream.launch::<Pass>(count_digits::expand, grid, &args) }?;
-        scan(stream, &mut slots, len)?;
-        let args =
-            PassArgs { keys, origins, len, shift, slots: slots.span(), cubes, sorted_keys, sorted_origins, is_first };
-        // SAFETY: the scanned slots give each key its own place below `len` in the new arrays.
-        unsafe { stream.launch::<Pass>(move_keys::expand, grid, &args) }.map(|()| sorted)
-    };
-    let mut sorted = pass(keys, Span::UNUSED.retyped(position), 0)?;
-    for shift in (0..usize::BITS - largest.leading_zeros()).step_by(DIGIT_BITS).skip(1) {
-        sorted = pass(sorted.keys.span(), sorted.origins.span(), shift)?;
+/// The arrays that a sort of `len` keys writes: the sorted keys, their origins, and then its scratch.
+pub(crate) fn sort_layout(stream: &Stream, key: Dtype, len: usize) -> [(Dtype, usize); 6] {
+    let (position, slots) = (stream.position_type(len), DIGITS * grid(stream, len).cubes);
+    [(key, len), (position, len), (key, len), (position, len), (position, slots), (position, totals_len(stream, slots))]
+}
+
+/// As [`sort`], with no allocation.
+///
+/// # Safety
+/// The arrays must be as [`sort_layout`] says, and nothing else may use them.
+pub(crate) unsafe fn sort_in(stream: &Stream, keys: Span<'_>, largest: usize, arrays: [Span<'_>; 6]) -> Result<()> {
+    let [final_keys, final_origins, spare_keys, spare_origins, slots, totals] = arrays;
+    let (len, grid) = (keys.len(), grid(stream, keys.len()));
+    let passes = (usize::BITS - largest.leading_zeros()).div_ceil(DIGIT_BITS as u32).max(1);
+    let (mut keys, mut origins) = (keys, Span::UNUSED.retyped(slots.dtype()));
+    for pass in 0..passes {
+        let (sorted_keys, sorted_origins) =
+            if (passes - pass) % 2 == 1 { (final_keys, final_origins) } else { (spare_keys, spare_origins) };
+        let (shift, cubes, is_first) = (pass * DIGIT_BITS as u32, grid.cubes, pass == 0);
+        let args = PassArgs { keys, origins, len, shift, slots, cubes, sorted_keys, sorted_origins, is_first };
+        // SAFETY: as the caller promises. There is a slot for each digit and cube, and once scanned they give each key
+        // its own place below `len`.
+        unsafe {
+            stream.launch::<Pass>(count_digits::expand, grid, &args)?;
+            scan_in(stream, slots, totals)?;
+            stream.launch::<Pass>(move_keys::expand, grid, &args)?;
+        }
+        (keys, origins) = (sorted_keys, sorted_origins);
     }
-    Ok(sorted)
+    Ok(())
+}
+
+/// `keys` in order, and the position that each had. They must lie from zero to `largest`. Equal ones keep their order.
+pub fn sort(stream: &Stream, keys: Span<'_>, largest: usize) -> Result<(Buffer, Buffer)> {
+    let [a, b, c, d, e, f] =
+        sort_layout(stream, keys.dtype(), keys.len()).map(|(dtype, len)| stream.allocate(dtype, len));
+    let arrays = [a?, b?, c?, d?, e?, f?];
+    // SAFETY: the arrays are new.
+    unsafe { sort_in(stream, keys, largest, arrays.each_ref().map(Buffer::span)) }?;
+    let [keys, origins, ..] = arrays;
+    Ok((keys, origins))
 }

@@ -55,6 +55,11 @@ impl Grid {
         Self { cubes, units: 8 * hardware.plane, reach: 0, tuning: Tuning::default() }
     }
 
+    /// The same launch, for a kernel that starts with `await_inputs`.
+    pub fn overlapping(self) -> Self {
+        Self { tuning: Tuning { overlap: Overlap::Late, ..self.tuning }, ..self }
+    }
+
     /// Enough cubes of the usual size for `units` units.
     pub fn covering(hardware: &Hardware, units: usize) -> Self {
         Self::cubes(hardware, units.div_ceil(8 * hardware.plane))
@@ -72,7 +77,7 @@ pub(super) struct Target<'a> {
     pub whole_buffers: Option<usize>,
 }
 
-type Key = ArrayVec<u8, 768>;
+type Key = ArrayVec<u8, 1536>;
 type Body = dyn Fn(&mut Declarer, Option<NativeExpand<u32>>) + Send + Sync;
 
 pub(super) struct Kernel {
@@ -88,7 +93,7 @@ pub(super) struct Kernel {
 impl Kernel {
     pub fn new<P: Param>(
         path: &'static str,
-        expand: impl Fn(&Scope, &mut P::ExpandType, NativeExpand<usize>) + Send + Sync + 'static,
+        expand: impl Fn(&Scope, &mut P::Expanded, NativeExpand<usize>) + Send + Sync + 'static,
         shape: P::Shape,
         Grid { units, tuning, .. }: Grid,
         wide: bool,

@@ -43,6 +43,11 @@ impl<'a> Span<'a> {
     /// Stands for a parameter that this variant of a kernel never touches.
     pub(crate) const UNUSED: Self = Self { memory: None, start: 0, dtype: Dtype::I32, len: 0 };
 
+    /// Stands for an array of which only the type and the length are used.
+    pub(crate) fn sized(dtype: Dtype, len: usize) -> Self {
+        Self { dtype, len, ..Self::UNUSED }
+    }
+
     /// All of `buffer`, if there is one.
     pub(crate) fn or_unused(buffer: Option<&'a Buffer>) -> Self {
         buffer.map_or(Self::UNUSED, Buffer::span)

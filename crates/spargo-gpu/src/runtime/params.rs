@@ -14,7 +14,9 @@ use spargo_core::{Dtype, Storage};
 use super::Span;
 
 /// Something that a kernel can take.
-pub(crate) trait Param: CubeType + 'static {
+pub(crate) trait Param: 'static {
+    /// What the kernel sees.
+    type Expanded;
     /// What the host passes.
     type Arg<'a>;
     /// The part of the argument that is compiled into the kernel.
@@ -23,21 +25,27 @@ pub(crate) trait Param: CubeType + 'static {
     fn bind<'a>(arg: &Self::Arg<'a>, binder: &mut Binder<'a>) -> Self::Shape;
 
     /// Declares what `bind` passes, in the same order.
-    fn declare(shape: &Self::Shape, declarer: &mut Declarer) -> Self::ExpandType;
+    fn declare(shape: &Self::Shape, declarer: &mut Declarer) -> Self::Expanded;
 }
 
 /// Collects the arguments of one launch.
 pub(crate) struct Binder<'a> {
     /// Each buffer, with the size of the elements that the kernel indexes it by.
     pub(super) buffers: ArrayVec<(Span<'a>, usize), 31>,
-    pub(super) words: ArrayVec<u32, 128>,
+    pub(super) words: ArrayVec<u32, 192>,
     /// The largest position that the kernel may have to form.
     pub(super) reach: usize,
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     pub(super) fn new() -> Self {
         Self { buffers: ArrayVec::new(), words: ArrayVec::new(), reach: 0 }
+    }
+
+    /// Passes an array that the kernel indexes by elements of `bytes` bytes.
+    pub fn buffer(&mut self, span: Span<'a>, bytes: usize) {
+        self.reach = self.reach.max(span.size() >> bytes.trailing_zeros());
+        self.buffers.push((span, bytes));
     }
 
     pub fn word(&mut self, word: u32) {
@@ -58,12 +66,22 @@ impl Declarer {
         &self.builder.scope
     }
 
+    pub fn buffer<E: CubePrimitive>(&mut self) -> NativeExpand<Box<[E]>> {
+        let buffer = self.builder.buffer(E::__expand_as_type(&self.builder.scope));
+        let start = self.starts.as_mut().and_then(Iterator::next);
+        let scope = self.scope();
+        let start = start.map_or(0usize.into_expand(scope), |word| join::expand(scope, word, word, false));
+        // Launches are unchecked and no kernel asks for a length, so none is passed.
+        from_raw_parts::<E>(scope, buffer, start, 0usize.into_expand(scope)).expand.into()
+    }
+
     pub fn word(&mut self) -> NativeExpand<u32> {
         <u32 as LaunchArg>::expand(&(), &mut self.builder)
     }
 }
 
 impl Param for u32 {
+    type Expanded = NativeExpand<Self>;
     type Arg<'a> = u32;
     type Shape = ();
 
@@ -77,6 +95,7 @@ impl Param for u32 {
 }
 
 impl Param for bool {
+    type Expanded = NativeExpand<Self>;
     type Arg<'a> = bool;
     type Shape = ();
 
@@ -97,6 +116,7 @@ fn is_set(word: u32) -> bool {
 
 /// A count, a position or, in two's complement, a stride.
 impl Param for usize {
+    type Expanded = NativeExpand<Self>;
     type Arg<'a> = usize;
     type Shape = ();
 
@@ -134,7 +154,7 @@ macro_rules! fixed_elements {
     )*};
 }
 
-fixed_elements!(u16: 2, u32: 4, u64: 8, Atomic<u32>: 4, Vector<u32, Const<2>>: 8, Vector<u32, Const<4>>: 16);
+fixed_elements!(i8: 1, i32: 4, i64: 8, Atomic<i32>: 4, Atomic<i64>: 8, u16: 2, u32: 4, u64: 8, Atomic<u32>: 4, Vector<u32, Const<2>>: 8, Vector<u32, Const<4>>: 16);
 
 impl<M: 'static> Element for DynamicScalar<M> {
     fn bytes(span: &Span<'_>) -> usize {
@@ -190,24 +210,19 @@ impl<M: 'static, N: 'static> Element for Vector<DynamicScalar<M>, DynamicSize<N>
 }
 
 impl<E: Element> Param for Box<[E]> {
+    type Expanded = NativeExpand<Self>;
     type Arg<'a> = Span<'a>;
     type Shape = (Dtype, u8);
 
     fn bind<'a>(span: &Span<'a>, binder: &mut Binder<'a>) -> Self::Shape {
         let bytes = E::bytes(span);
-        binder.reach = binder.reach.max(span.size() >> bytes.trailing_zeros());
-        binder.buffers.push((*span, bytes));
+        binder.buffer(*span, bytes);
         (span.dtype(), bytes as u8)
     }
 
     fn declare(&(dtype, bytes): &Self::Shape, declarer: &mut Declarer) -> NativeExpand<Self> {
         E::set_type(declarer.scope(), dtype, bytes.into());
-        let buffer = declarer.builder.buffer(E::__expand_as_type(&declarer.builder.scope));
-        let start = declarer.starts.as_mut().and_then(Iterator::next);
-        let scope = declarer.scope();
-        let start = start.map_or(0usize.into_expand(scope), |word| join::expand(scope, word, word, false));
-        // Launches are unchecked and no kernel asks for a length, so none is passed.
-        from_raw_parts::<E>(scope, buffer, start, 0usize.into_expand(scope)).expand.into()
+        declarer.buffer()
     }
 }
 
@@ -251,6 +266,7 @@ macro_rules! params {
             }
 
             impl Param for $name {
+                type Expanded = <Self as cubecl::prelude::CubeType>::ExpandType;
                 type Arg<'a> = $args<'a>;
                 type Shape = Shape;
 
@@ -261,8 +277,8 @@ macro_rules! params {
                     }
                 }
 
-                fn declare(shape: &Shape, declarer: &mut Declarer) -> Self::ExpandType {
-                    Self::ExpandType {
+                fn declare(shape: &Shape, declarer: &mut Declarer) -> Self::Expanded {
+                    Self::Expanded {
                         $($field: <$ty $(<[$element]>)? as Param>::declare(&shape.$field, declarer),)*
                         $($($constant: shape.$constant,)*)?
                     }

@@ -89,7 +89,7 @@ impl Stream {
     }
 
     /// An array whose elements are not yet defined.
-    pub(crate) fn allocate(&self, dtype: Dtype, len: usize) -> Result<Buffer> {
+    pub fn allocate(&self, dtype: Dtype, len: usize) -> Result<Buffer> {
         let (bytes, limit) = (dtype.bytes(len)?, self.hardware().max_buffer);
         if bytes > limit {
             return Err(Error::Unsupported(format!("an array of {bytes} bytes is past {}'s {limit}", self.gpu)));
@@ -209,7 +209,7 @@ impl Stream {
     /// The kernel must stay inside its arrays for these arguments, and nothing else may use the arrays that it writes.
     pub(crate) unsafe fn launch<P: Param>(
         &self,
-        kernel: impl Fn(&Scope, &mut P::ExpandType, NativeExpand<usize>) + Copy + Send + Sync + 'static,
+        kernel: impl Fn(&Scope, &mut P::Expanded, NativeExpand<usize>) + Copy + Send + Sync + 'static,
         grid: Grid,
         args: &P::Arg<'_>,
     ) -> Result<()> {

@@ -4,6 +4,8 @@
 //! rows of like length; a packed plan uses them where they pay, and tiles for the rest, in one launch. Rows of
 //! unlike length can be sorted and cut into pieces first, and a second launch then adds up the pieces.
 
+mod bands;
+mod cells;
 mod choice;
 mod joining;
 mod one_shot;
@@ -20,10 +22,14 @@ mod slicing;
 mod survey;
 mod tiles;
 mod tiling;
+mod triplets;
 mod values;
 
+pub use bands::bands;
 pub use one_shot::{one_shot, one_shot_workspace};
 pub use plan::{Analysis, PackedMatrix};
+pub use triplets::{triplets, triplets_workspace};
+pub(crate) use values::{Values, ValuesArgs};
 
 use crate::Span;
 

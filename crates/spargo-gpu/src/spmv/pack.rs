@@ -13,15 +13,16 @@ use super::{
 };
 use crate::{
     Buffer, Span, Stream,
+    arrange::transpose,
     cube::{bits::BitsArgs, rows::RowsArgs},
     primitives::{gather, gather_into},
-    transpose::{Transposed, transpose},
 };
 
 /// A lossless copy of `op(A)`.
 pub(super) struct Packed {
     cols: usize,
     base: Base,
+    skipped: usize,
     pub entries: usize,
     pub slicing: Option<Slicing>,
     /// The offsets of all rows: for tiles if there are no slices, and otherwise for updates.
@@ -41,10 +42,8 @@ impl Packed {
     /// `a` must be valid, with no entries past its last offset.
     pub fn new(stream: &Stream, a: Csr<Span<'_>>, transposes: bool, options: PlanOptions) -> Result<Self> {
         let (entries, csr_bytes) = (a.values.len(), a.pattern.size() + a.values.size());
-        let (transposed, order) = match transposes.then(|| transpose(stream, a.pattern)).transpose()? {
-            Some(Transposed { pattern, order }) => (Some(pattern), Some(order)),
-            None => (None, None),
-        };
+        let (transposed, order) =
+            transposes.then(|| transpose(stream, a.pattern)).transpose()?.map(|csr| (csr.pattern, csr.values)).unzip();
         let pattern = transposed.as_ref().map_or(a.pattern, |pattern| pattern.map(Buffer::span));
         let source = (a.values, order.as_ref().map(Buffer::span));
         let (constant, choice) = choose(stream, RowsArgs::new(pattern), source, csr_bytes, options)?;
@@ -60,6 +59,7 @@ impl Packed {
         let mut packed = Self {
             cols: pattern.cols,
             base: pattern.base,
+            skipped: pattern.skipped,
             entries,
             offsets: (slicing.is_none() || options.updatable).then(|| copy(pattern.offsets)).transpose()?,
             indices: Some(stream.allocate(pattern.indices.dtype(), tiled_entries)?),
@@ -119,7 +119,7 @@ impl Packed {
 
     fn pattern_with<'a>(&'a self, offsets: Span<'a>) -> Pattern<Span<'a>> {
         let indices = Span::or_unused(self.indices.as_ref());
-        Pattern { rows: offsets.len() - 1, cols: self.cols, base: self.base, offsets, indices }
+        Pattern { rows: offsets.len() - 1, cols: self.cols, base: self.base, skipped: self.skipped, offsets, indices }
     }
 
     /// The rows that tiles take, if there are any.
@@ -130,7 +130,7 @@ impl Packed {
 
     /// Those rows as a kernel reads them, whether or not their indices were kept.
     pub fn tiled_rows(&self) -> RowsArgs<'_> {
-        let none = Pattern { rows: 0, cols: 0, base: self.base, offsets: Span::UNUSED, indices: Span::UNUSED };
+        let none = Pattern::new(0, 0, Span::UNUSED, Span::UNUSED);
         let room = self.slicing.as_ref().map_or(self.entries, Slicing::leftover_entries);
         RowsArgs { room, ..RowsArgs::new(self.tiled_pattern().unwrap_or(none)) }
     }

@@ -179,8 +179,8 @@ impl Pieces {
             (stream.allocate(Dtype::I64, pieces)?, stream.allocate(Dtype::I32, 4 * (few + many))?);
         let mut order = None;
         if let Some(Cuts { counts, .. }) = cuts.as_mut().filter(|_| pieces > 0) {
-            scan(stream, counts, pieces)?;
-            let firsts = RowsArgs { offsets: counts.span(), base: 0, room: pieces, ..pattern };
+            scan(stream, counts)?;
+            let firsts = RowsArgs { offsets: counts.span(), offset_base: 0, room: pieces, ..pattern };
             let (keys, cursors) = (stream.allocate(Dtype::I32, pieces)?, stream.zeroed(Dtype::I32, 2)?);
             let shift = (pattern.cols.max(1).ilog2() + 1).saturating_sub(KEY_BITS);
             let (bounds, joins) = (cut_bounds.span(), joins.span());
@@ -188,7 +188,7 @@ impl Pieces {
                 CuttingArgs { pattern, firsts, shift, bounds, keys: keys.span(), joins, many, cursors: cursors.span() };
             // SAFETY: the outputs are new, and were sized from this pattern's lengths.
             unsafe { stream.launch::<Cutting>(cut_rows::expand, Grid::covering(hardware, pieces), &args) }?;
-            order = Some(sort(stream, keys.span(), pattern.cols >> shift)?.origins);
+            order = Some(sort(stream, keys.span(), pattern.cols >> shift)?.1);
         }
         let lines = pattern.rows + pieces;
         let (bounds, targets) = (stream.allocate(Dtype::I64, lines)?, stream.allocate(Dtype::I32, lines)?);

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     Buffer, Span, Stream, Workspace, WorkspaceSize,
+    arrange::transpose,
     cube::{dense::OutputArgs, rows::RowsArgs},
-    transpose::{Transposed, transpose},
 };
 
 /// The 32-bit words of workspace that split rows need: for the mail, and for the tallies.
@@ -64,7 +64,8 @@ fn planned_tiles<'a>(
 /// What is learnt from a pattern once. It serves any values on that pattern.
 pub struct Analysis {
     /// A transposed product gathers, as the plain one does, so that its sums have a fixed order.
-    transposed: Option<Transposed>,
+    /// Its values say where each entry lies in the pattern.
+    transposed: Option<Csr<Buffer>>,
     tiling: Tiling,
     info: PlanInfo,
 }
@@ -85,7 +86,7 @@ impl Analysis {
         let shape = TileShape::choose(stream, pattern.rows + pattern.indices.len(), Dtype::F64);
         let tiling = Tiling::new(stream, pattern, shape, options.strategy)?;
         let (strategy, reason) = tiling.describe("the values stay in the caller's order");
-        let bytes = tiling.size() + transposed.as_ref().map_or(0, |t| t.pattern.size() + t.order.size());
+        let bytes = tiling.size() + transposed.as_ref().map_or(0, |t| t.pattern.size() + t.values.size());
         Ok(Self { transposed, tiling, info: PlanInfo { strategy, reason, bytes } })
     }
 
@@ -116,7 +117,7 @@ impl Analysis {
             (a.pattern, ValuesArgs::direct(a.values, op.conjugates(), operands.y.data.dtype()));
         if let Some(transposed) = &self.transposed {
             pattern = transposed.pattern.map(Buffer::span);
-            values = ValuesArgs { order: transposed.order.span(), lookup: Lookup::Permuted, ..values };
+            values = ValuesArgs { order: transposed.values.span(), lookup: Lookup::Permuted, ..values };
         }
         let tiles = planned_tiles(stream, workspace, RowsArgs::new(pattern), &self.tiling, operands.y.data.dtype())?;
         // SAFETY: as the caller promises.

@@ -80,7 +80,7 @@ impl Coding {
     fn write_leftover(&mut self, slice: usize) {
         let rows = Plane::value() >> self.lane_bits;
         let place = self.before(LEFTOVER_SLICES, slice);
-        let shift = self.before(LEFTOVER_ENTRIES, slice) + self.pattern.base - self.pattern.start(slice * rows);
+        let shift = self.before(LEFTOVER_ENTRIES, slice) + self.pattern.offset_base - self.pattern.start(slice * rows);
         let row = slice * rows + plane::lane();
         if plane::lane() < rows && row < self.pattern.rows {
             self.leftover_offsets[place * rows + plane::lane() + 1] =
@@ -89,7 +89,7 @@ impl Coding {
         if plane::lane() == 0 {
             self.leftover_slices[place] = SliceNumber::cast_from(slice);
             if place == 0 {
-                self.leftover_offsets[0] = Offset::cast_from(self.pattern.base);
+                self.leftover_offsets[0] = Offset::cast_from(self.pattern.offset_base);
             }
         }
     }

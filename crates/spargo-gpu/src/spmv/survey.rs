@@ -301,7 +301,7 @@ impl Survey {
         let grid = Grid::covering(hardware, slices * hardware.plane);
         // SAFETY: the outputs are new and sized for these slices, and there is a value for each entry.
         unsafe { stream.launch::<Surveying>(survey_slices::expand, grid, &args) }?;
-        scan(stream, &mut counts, largest)?;
+        scan(stream, &mut counts)?;
 
         let totals = stream.allocate(position, KINDS + 3)?;
         let args = TotallingArgs { counts: counts.span(), slices, extremes: extremes.span(), totals: totals.span() };

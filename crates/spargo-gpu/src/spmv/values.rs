@@ -12,12 +12,12 @@ use crate::{
     runtime::{Span, params},
 };
 
-define_scalar!(pub(super) ValuePart);
-define_size!(pub(super) ValueLanes);
+define_scalar!(pub(crate) ValuePart);
+define_size!(pub(crate) ValueLanes);
 
 /// How an entry finds its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Lookup {
+pub(crate) enum Lookup {
     Direct,
     /// Through `order`, because the entries are those of the transpose.
     Permuted,
@@ -26,7 +26,7 @@ pub(super) enum Lookup {
 }
 
 params! {
-    pub(super) struct Values(ValuesArgs) {
+    pub(crate) struct Values(ValuesArgs) {
         data: Box<[Vector<ValuePart, ValueLanes>]>,
         order: Box<[Order]>,
         constant: Sum,
@@ -67,6 +67,10 @@ impl Values {
         } else {
             self.constant
         }
+    }
+
+    pub fn at(&self, position: usize) -> Sum {
+        self.get(position, 0usize, true, Reuse::Likely)
     }
 
     pub fn prefetch(&self, position: usize, live: bool) {

@@ -1,13 +1,12 @@
 //! Builds a matrix from a rule that gives each row's columns.
 
+use std::mem;
+
 use fastrand::Rng;
 use rayon::prelude::*;
-use spargo_core::{Csr, Dtype, HostVec, Scalar, zeroed};
+use spargo_core::{Csr, HostVec, Scalar, zeroed};
 
-use crate::{
-    Result,
-    assemble::{accumulate, bands, narrowed},
-};
+use crate::Result;
 
 /// A stream of numbers that depends on its two labels alone.
 pub(super) fn stream(purpose: u64, index: usize) -> Rng {
@@ -55,5 +54,64 @@ pub(super) fn build<T: Scalar>(
             }
         }
     });
-    Ok(Csr::new(rows, cols, narrowed(offsets, Dtype::I32), indices, values))
+    Ok(Csr::new(rows, cols, narrowed(offsets), indices, values))
+}
+
+/// `offsets` in the narrowest type that holds them .
+fn narrowed(offsets: Vec<i64>) -> HostVec {
+    if offsets.last().is_some_and(|&last| i32::try_from(last).is_err()) {
+        return offsets.into();
+    }
+    offsets.into_iter().map(|offset| offset as i32).collect::<Vec<_>>().into()
+}
+
+/// Turns the length of each row, which lies one place on, into offsets.
+fn accumulate(offsets: &mut [i64]) {
+    let mut sum = 0;
+    for offset in offsets {
+        sum += *offset;
+        *offset = sum;
+    }
+}
+
+/// Whole rows of a matrix that is being filled.
+struct Band<'a, I, T> {
+    first_row: usize,
+    /// Where each row starts in the matrix, and where the last ends.
+    offsets: &'a [i64],
+    indices: &'a mut [I],
+    values: &'a mut [T],
+}
+
+impl<I, T> Band<'_, I, T> {
+    fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The columns and values of the band's row `row`.
+    fn row(&mut self, row: usize) -> (&mut [I], &mut [T]) {
+        let range = (self.offsets[row] - self.offsets[0]) as usize..(self.offsets[row + 1] - self.offsets[0]) as usize;
+        (&mut self.indices[range.clone()], &mut self.values[range])
+    }
+}
+
+/// Splits a matrix into about `count` bands of like size.
+fn bands<'a, I, T>(
+    offsets: &'a [i64],
+    mut indices: &'a mut [I],
+    mut values: &'a mut [T],
+    count: usize,
+) -> Vec<Band<'a, I, T>> {
+    let (share, rows) = (indices.len().div_ceil(count) as i64, offsets.len() - 1);
+    let (mut bands, mut first_row) = (Vec::new(), 0);
+    while first_row < rows {
+        let end = offsets.partition_point(|&offset| offset <= offsets[first_row] + share).clamp(first_row + 1, rows);
+        let len = (offsets[end] - offsets[first_row]) as usize;
+        let (own_indices, own_values);
+        (own_indices, indices) = mem::take(&mut indices).split_at_mut(len);
+        (own_values, values) = mem::take(&mut values).split_at_mut(len);
+        bands.push(Band { first_row, offsets: &offsets[first_row..=end], indices: own_indices, values: own_values });
+        first_row = end;
+    }
+    bands
 }

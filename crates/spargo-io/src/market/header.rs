@@ -9,6 +9,9 @@ use crate::{Error, Result};
 /// The longest line that is read. It stops a file of another kind from being taken in whole.
 pub(super) const MAX_LINE: usize = 1 << 20;
 
+/// The most rows, and the most entries. Either would fill terabytes.
+const MAX_COUNT: u128 = 1 << 40;
+
 macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)* }) => {
         $(#[$doc])*
@@ -99,7 +102,7 @@ pub struct Header {
     /// The number of columns.
     pub cols: usize,
     /// The entries that the body lists.
-    pub(super) listed: u128,
+    pub(super) listed: usize,
     /// A `vector` has one column, and its entries name none.
     pub(super) is_vector: bool,
 }
@@ -155,7 +158,12 @@ fn parse_sizes(header: Header, line: &[u8]) -> Result<Header, String> {
         (Layout::Array, Symmetry::SkewSymmetric) => order * order.saturating_sub(1) / 2,
         (Layout::Array, _) => order * (order + 1) / 2,
     };
-    Ok(Header { rows, cols, listed, ..header })
+    if let Some((count, what)) =
+        [(order, "rows"), (listed, "entries")].into_iter().find(|(count, _)| *count > MAX_COUNT)
+    {
+        return Err(format!("the header claims {count} {what}, and a file may have {MAX_COUNT} at most"));
+    }
+    Ok(Header { rows, cols, listed: listed as usize, ..header })
 }
 
 impl Header {

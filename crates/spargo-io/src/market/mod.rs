@@ -1,5 +1,6 @@
-//! The Matrix Market exchange format, plain or compressed with gzip or bzip2.
+//! The Matrix Market exchange format, plain or compressed with gzip or bzip2, or in a tar archive.
 
+mod archive;
 mod body;
 mod header;
 mod read;

@@ -1,6 +1,7 @@
-//! Reading a file: one thread takes in blocks of lines while the others parse the ones before.
+//! Reading a file: the caller takes in blocks of lines and collects their entries, while the pool parses those between.
 
 use std::{
+    cell::Cell,
     fs::File,
     io::{BufRead, BufReader, Read},
     mem,
@@ -8,16 +9,14 @@ use std::{
 };
 
 use rayon::prelude::*;
-use spargo_core::{Csr, HostVec, c64, zeroed};
+use spargo_core::{Csr, Dtype, HostVec, c64, with_type, zeroed};
 
 use super::{
+    archive,
     body::{Cursor, Value, entry, parse_lines},
     header::{Field, Header, Layout, MAX_LINE, Symmetry, too_long},
 };
-use crate::{
-    Error, Result,
-    assemble::{assemble, with_index},
-};
+use crate::{Error, Result, assemble::Assembler};
 
 /// The text that one thread parses at a time.
 const BLOCK: usize = 1 << 19;
@@ -31,14 +30,14 @@ pub enum Contents {
     Dense(HostVec),
 }
 
-/// Reads the file at `path`.
+/// Reads the file at `path`. An error names it.
 pub fn read_path(path: impl AsRef<Path>) -> Result<(Header, Contents)> {
-    read(File::open(path)?)
+    File::open(&path).map_err(Error::from).and_then(read).map_err(|error| error.in_file(path.as_ref()))
 }
 
 /// Reads a file from `source`.
-pub fn read(source: impl Read + Send) -> Result<(Header, Contents)> {
-    let (plain, _) = niffler::send::get_reader(Box::new(source)).map_err(|error| match error {
+pub fn read(source: impl Read) -> Result<(Header, Contents)> {
+    let (mut plain, _) = niffler::get_reader(Box::new(source)).map_err(|error| match error {
         niffler::Error::IOError(error) => Error::Io(error),
         niffler::Error::FileTooShort => {
             Error::Malformed { line: 1, cause: "the file is empty or too short to be Matrix Market".into() }
@@ -47,6 +46,14 @@ pub fn read(source: impl Read + Send) -> Result<(Header, Contents)> {
             Error::Malformed { line: 1, cause: "the file is compressed, but not with gzip or bzip2".into() }
         }
     })?;
+    let mut head = Vec::new();
+    plain.by_ref().take(archive::HEAD as u64).read_to_end(&mut head)?;
+    let whole = head.as_slice().chain(plain);
+    if archive::is_archive(&head) { archive::read(whole) } else { read_text(whole) }
+}
+
+pub(super) fn read_text(mut text: impl Read) -> Result<(Header, Contents)> {
+    let plain: &mut dyn Read = &mut text;
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
     let mut reader = BufReader::new(decoded);
     let (header, line) = Header::read(&mut reader)?;
@@ -75,7 +82,7 @@ struct Lines<R> {
     carried: Vec<u8>,
 }
 
-impl<R: BufRead + Send> Lines<R> {
+impl<R: BufRead> Lines<R> {
     /// Up to `count` blocks, and none once the file has ended.
     fn blocks(&mut self, count: usize) -> Result<Vec<Block>> {
         let mut blocks = Vec::new();
@@ -97,52 +104,81 @@ impl<R: BufRead + Send> Lines<R> {
         Ok(blocks)
     }
 
-    /// Everything that the body lists, in chunks. Memory follows the file's length, whatever its header claims.
+    /// Gives `take` all that the body lists, in order. Memory follows the file's length, whatever its header claims.
     fn parse<E: Send>(
         mut self,
         header: &Header,
         parse: impl Fn(&mut Cursor<'_>) -> Result<E, String> + Sync,
-    ) -> Result<Vec<Vec<E>>> {
-        let parse_block = |block: &Block| {
-            parse_lines(&block.text, block.lines, &parse)
-                .map_err(|(line, cause)| Error::Malformed { line: block.before + line + 1, cause })
-        };
-        let (count, mut chunks) = (4 * rayon::current_num_threads(), Vec::new());
-        let mut blocks = self.blocks(count)?;
-        while !blocks.is_empty() {
-            let (next, parsed) =
-                rayon::join(|| self.blocks(count), || blocks.par_iter().map(parse_block).collect::<Vec<_>>());
-            for chunk in parsed {
-                chunks.push(chunk?);
-            }
-            blocks = next?;
+        mut take: impl FnMut(&[E]) -> spargo_core::Result<()>,
+    ) -> Result<()> {
+        let locate = |block: &Block, (line, cause)| Error::Malformed { line: block.before + line + 1, cause };
+        let miscounted =
+            |found: &str| format!("the header declares {} entries, but the file has {found}", header.listed);
+        let (count, mut left, mut last) = (2 * rayon::current_num_threads(), header.listed, self.line);
+        let (mut blocks, mut parsed) = (self.blocks(count)?, Vec::<(Block, Result<Vec<E>, _>)>::new());
+        while !(blocks.is_empty() && parsed.is_empty()) {
+            let earlier = mem::take(&mut parsed);
+            blocks = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| {
+                    let parse_block = |block: Block| {
+                        let items = parse_lines(&block.text, block.lines, &parse);
+                        (block, items)
+                    };
+                    parsed = blocks.into_par_iter().with_max_len(1).map(parse_block).collect();
+                });
+                for (block, items) in earlier {
+                    let items = items.map_err(|fault| locate(&block, fault))?;
+                    if items.len() > left {
+                        let allowed = Cell::new(left);
+                        let surplus = |cursor: &mut Cursor<'_>| {
+                            allowed.set(allowed.get().checked_sub(1).ok_or_else(|| miscounted("more"))?);
+                            parse(cursor)
+                        };
+                        parse_lines(&block.text, 0, surplus).map_err(|fault| locate(&block, fault))?;
+                    }
+                    take(&items)?;
+                    left -= items.len();
+                    last =
+                        block.before + block.lines + usize::from(block.text.last().is_some_and(|&byte| byte != b'\n'));
+                }
+                self.blocks(count)
+            })?;
         }
-        match chunks.iter().map(Vec::len).sum() {
-            found if found as u128 == header.listed => Ok(chunks),
-            found => Err(Error::Count { declared: header.listed, found }),
+        if left > 0 {
+            Err(Error::Malformed { line: last, cause: miscounted(&(header.listed - left).to_string()) })
+        } else {
+            Ok(())
         }
     }
 }
 
-fn read_body<T: Value>(header: &Header, lines: Lines<impl BufRead + Send>) -> Result<Contents> {
+fn read_body<T: Value>(header: &Header, lines: Lines<impl BufRead>) -> Result<Contents> {
     let Header { rows, cols, field, symmetry, .. } = *header;
     if header.layout == Layout::Coordinate {
-        return with_index!(rows, cols, I => {
-            let chunks = lines.parse(header, |cursor| entry::<I, T>(cursor, header))?;
-            Ok(Contents::Sparse(assemble((rows, cols), &chunks, T::mirror(symmetry))?))
+        return with_type!(Dtype::index_for(rows.max(cols)), I in [i32, i64] => {
+            let mut assembler = Assembler::new((rows, cols), T::mirror(symmetry));
+            lines.parse(header, |cursor| entry::<I, T>(cursor, header), |entries| assembler.extend(entries))?;
+            Ok(Contents::Sparse(assembler.finish()?))
         });
     }
-    let listed = lines.parse(header, |cursor| T::parse(cursor, field))?.into_iter().flatten();
-    let mut values = zeroed::<T>(rows * cols)?;
-    if let Some(mirror) = T::mirror(symmetry) {
-        let skipped = usize::from(symmetry == Symmetry::SkewSymmetric);
-        let lower = (0..cols).flat_map(|col| (col + skipped..rows).map(move |row| (row, col)));
-        for ((row, col), value) in lower.zip(listed) {
-            values[col + row * rows] = mirror(value);
-            values[row + col * rows] = value;
-        }
-    } else {
-        values.iter_mut().zip(listed).for_each(|(slot, value)| *slot = value);
+    let mut listed = Vec::new();
+    lines.parse(
+        header,
+        |cursor| T::parse(cursor, field),
+        |values| {
+            let bytes = header.listed as u128 * size_of::<T>() as u128;
+            listed
+                .try_reserve(values.len())
+                .map(|()| listed.extend_from_slice(values))
+                .map_err(|_| spargo_core::Error::OutOfMemory { bytes })
+        },
+    )?;
+    let Some(mirror) = T::mirror(symmetry) else { return Ok(Contents::Dense(listed.into())) };
+    let (mut values, skipped) = (zeroed::<T>(rows * cols)?, usize::from(symmetry == Symmetry::SkewSymmetric));
+    let lower = (0..cols).flat_map(|col| (col + skipped..rows).map(move |row| (row, col)));
+    for ((row, col), value) in lower.zip(listed) {
+        values[col + row * rows] = mirror(value);
+        values[row + col * rows] = value;
     }
     Ok(Contents::Dense(values.into()))
 }

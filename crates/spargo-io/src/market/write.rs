@@ -8,7 +8,7 @@ use std::{
 };
 
 use rayon::prelude::*;
-use spargo_core::{Csr, HostSlice, Number, OnHost, Storage};
+use spargo_core::{Csr, HostSlice, Number, OnHost, Storage, Structure};
 
 use super::Field;
 use crate::Result;
@@ -58,20 +58,17 @@ pub fn write_dense(out: &mut dyn Write, (rows, cols): (usize, usize), values: Ho
 
 /// Validates `a`, and writes it as a general coordinate file with its entries in their order.
 pub fn write_sparse(out: &mut dyn Write, Csr { pattern, values }: Csr<HostSlice<'_>>) -> Result<()> {
-    let (rows, cols, base, entries) = (pattern.rows, pattern.cols, pattern.base as i64, pattern.validate(&OnHost)?);
+    let (rows, cols, base) = (pattern.rows, pattern.cols, pattern.base as i64);
+    let entries = Structure::from(pattern).validate(&OnHost)?.unwrap_or(0);
     if values.len() < entries {
         return Err(spargo_core::Error::Shape(format!("{entries} entries have {} values", values.len())).into());
     }
     write!(out, "%%MatrixMarket matrix coordinate {} general\n{rows} {cols} {entries}\n", Field::of(values.dtype()))?;
-    let start = |row| (pattern.offsets.get(row).int() - base) as usize;
+
     write_lines(out, entries, |range, text| {
-        let (mut row, mut beyond) = (0, rows);
-        while beyond - row > 1 {
-            let middle = row.midpoint(beyond);
-            if start(middle) <= range.start { row = middle } else { beyond = middle }
-        }
+        let mut row = pattern.row_of(range.start);
         for entry in range {
-            while start(row + 1) <= entry {
+            while pattern.start(row + 1) <= entry {
                 row += 1;
             }
             push_integer(text, row as i64 + 1, b' ');

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use spargo_core::OnHost;
+use spargo_core::{OnHost, Structure};
 use spargo_io::generate::generate;
 
 use crate::{Entry, entries};
@@ -11,7 +11,7 @@ use crate::{Entry, entries};
 fn made(name: &str) -> ((usize, usize), Vec<Entry>) {
     let a = generate(name).unwrap();
     let found = entries(a.view());
-    assert_eq!(a.view().pattern.validate(&OnHost), Ok(found.len()), "{name}");
+    assert_eq!(Structure::from(a.view().pattern).validate(&OnHost), Ok(Some(found.len())), "{name}");
     assert!(found.is_sorted_by(|a, b| (a.0, a.1) < (b.0, b.1)), "{name}");
     ((a.pattern.rows, a.pattern.cols), found)
 }

@@ -13,7 +13,7 @@ type Entry = (usize, usize, c64);
 
 /// In storage order.
 fn entries(a: Csr<HostSlice<'_>>) -> Vec<Entry> {
-    reference::entries(a.pattern).zip(a.values.iter()).map(|((row, col), value)| (row, col, value.complex())).collect()
+    reference::entries(a).into_iter().map(|(row, col, value)| (row, col, value.complex())).collect()
 }
 
 /// A file's matrix, row by row, with repeats added up.

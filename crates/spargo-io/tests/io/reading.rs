@@ -3,7 +3,7 @@
 use std::{fmt::Write as _, io::Write as _};
 
 use spargo_core::c64;
-use spargo_io::market::{Contents, read};
+use spargo_io::market::{Contents, read, read_path};
 
 use crate::{dense, entries, real};
 
@@ -70,8 +70,11 @@ fn symmetries_are_filled_in() {
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_cause() {
     let cases = [
-        ("2 2 2\n1 1 5\n", "declares 2 entries, but the file has 1"),
-        ("2 2 1\n1 1 5\n2 2 6\n", "declares 1 entries, but the file has 2"),
+        ("2 2 2\n1 1 5\n", "line 3: the header declares 2 entries, but the file has 1"),
+        ("2 2 2\n1 1 5", "line 3: the header declares 2 entries"),
+        ("2 2 1000000000000000\n1 1 5\n", "line 2: the header claims 1000000000000000 entries"),
+        ("1000000000000000 2 1\n1 1 5\n", "line 2: the header claims 1000000000000000 rows"),
+        ("2 2 1\n1 1 5\n\n2 2 6\n1 2 7\n", "line 5: the header declares 1 entries, but the file has more"),
         ("2 2 2\n1 1 5\n2 2\n", "line 4: the value is missing"),
         ("2 2 1\n0 1 5\n", "line 3: the row is 0, but Matrix Market counts from 1"),
         ("2 2 1\n1 3 5\n", "line 3: the column is 3, but the matrix has 2 columns"),
@@ -108,4 +111,41 @@ fn a_long_file_is_sorted_and_keeps_its_repeats_in_order() {
     listed.sort_by_key(|&(row, col, _)| (row, col));
     assert!(entries(a.view()) == listed);
     assert!(refusal(text.replace(" 250000\n", " x\n")).starts_with("line 250003: the value is `x`"));
+}
+
+fn archive(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (name, body) in members {
+        let (mut header, text) = (tar::Header::new_gnu(), format!("{GENERAL}\n{body}\n"));
+        header.set_size(text.len() as u64);
+        builder.append_data(&mut header, name, text.as_bytes()).unwrap();
+    }
+    gzip(&builder.into_inner().unwrap())
+}
+
+#[test]
+fn an_archive_gives_its_main_matrix() {
+    let (main, side, bad) = ("1 1 1\n1 1 2", "2 1 1\n1 1 7", "1 1 1\n0 1 2");
+    let good: [&[_]; 4] = [
+        &[("west/west.mtx", main), ("west/west_b.mtx", side)],
+        &[("west/west_b.mtx", bad), ("west/west_x.mtx", side), ("west/west.mtx", main)],
+        &[("west/README.txt", bad), ("west/._west.mtx", bad), ("HB/west/west.mtx", main)],
+        &[("lone.MTX", main)],
+    ];
+    for members in good {
+        assert_eq!(matrix(archive(members)), real(&[[2.0]]), "{members:?}");
+    }
+    assert!(refusal(archive(&[("a.mtx", main), ("b.mtx", side)])).contains("such as a.mtx and b.mtx"));
+    assert!(refusal(archive(&[("notes.txt", main)])).contains("no .mtx file"));
+    assert!(refusal(archive(&[("west/west.mtx", bad)])).starts_with("west/west.mtx: line 3: the row is 0"));
+    let whole = archive(good[0]);
+    assert!(read(&whole[..whole.len() - 6]).is_err());
+}
+
+#[test]
+fn an_error_names_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("short.mtx");
+    std::fs::write(&path, format!("{GENERAL}\n2 2 2\n1 1 5\n")).unwrap();
+    assert!(read_path(&path).unwrap_err().to_string().starts_with(&format!("{}: line 3", path.display())));
 }

@@ -3,23 +3,38 @@
 use spargo_core::{Dtype, Error, Op, Result, Storage};
 
 use super::{Operands, PlanInfo, PlanOptions, on_gpu, on_host};
-use crate::{Context, CsrRef, Needs, View, array::Place, context::Backend, csr::leading_values};
+use crate::{
+    Array, Context, MatrixRef, Needs, View,
+    array::Place,
+    borrowed::leading_values,
+    context::Backend,
+    convert::{Source, Transfer},
+};
 
 /// A lossless copy of `op(A)` in the layout that runs fastest.
 pub struct Packed {
+    /// The op of the lines that were packed.
     op: Op,
     /// That of `op(A)`.
     shape: (usize, usize),
     nnz: usize,
     dtype: Dtype,
     is_updatable: bool,
+    /// For updates, where the values are not in the order of the lines that were packed.
+    transfer: Option<Transfer>,
     plan: Place<spargo_cpu::spmv::PackedMatrix, spargo_gpu::spmv::PackedMatrix>,
 }
 
 impl Packed {
     /// Packs `a` for products with `op`, and waits for that.
-    pub fn new(cx: &Context, op: Op, a: CsrRef<'_>, options: PlanOptions) -> Result<Self> {
-        let a = a.pattern(cx)?.with_values(a.parts().values)?.parts();
+    pub fn new(cx: &Context, given: Op, matrix: MatrixRef<'_>, options: PlanOptions) -> Result<Self> {
+        // Every element of a dense matrix is an entry, as in the other modes.
+        let source = Source { nonzero: None, ..matrix.source(cx)? };
+        let lines = source.read(cx, given.transposes())?;
+        let (a, op) = (lines.view(), given.then(Op::new(lines.by_columns, false)));
+        let positions = || Source { values: None, ..source }.read(cx, given.transposes())?.csr.values.into_owned(cx);
+        let transfer = (options.updatable && !source.keeps_order()).then(positions).transpose()?;
+        let transfer = transfer.map(|sources| Transfer::of_lines(sources, &source.pattern.structure));
         let plan = match &cx.0 {
             Backend::Cpu(cpu) => Place::Host(spargo_cpu::spmv::PackedMatrix::new(
                 cpu,
@@ -35,9 +50,9 @@ impl Packed {
                 }?)
             }
         };
-        let (shape, nnz, dtype) = (op.shape(a.pattern.rows, a.pattern.cols), a.values.len(), a.values.dtype());
-        let packed = Self { op, shape, nnz, dtype, is_updatable: options.updatable, plan };
-        tracing::info!("spmv packed {op:?} of {} × {}: {}", a.pattern.rows, a.pattern.cols, packed.info());
+        let (shape, nnz, dtype) = (op.shape(a.pattern.rows, a.pattern.cols), source.pattern.nnz(), a.values.dtype());
+        let packed = Self { op, shape, nnz, dtype, is_updatable: options.updatable, transfer, plan };
+        tracing::info!("spmv packed {given:?} of {} × {}: {}", matrix.shape().0, matrix.shape().1, packed.info());
         Ok(packed)
     }
 
@@ -60,6 +75,10 @@ impl Packed {
         if values.dtype() != self.dtype {
             return Err(Error::Type(format!("the plan holds {}, not {}", self.dtype, values.dtype())));
         }
+        let mut gathered =
+            self.transfer.as_ref().map(|transfer| cx.allocate(self.dtype, transfer.count())).transpose()?;
+        self.transfer.iter().zip(&mut gathered).try_for_each(|(transfer, into)| transfer.apply(cx, values, into))?;
+        let values = gathered.as_ref().map_or(values, Array::view);
         match &cx.0 {
             Backend::Cpu(cpu) => {
                 let values = values.0.on_host()?;
