@@ -15,7 +15,7 @@ use crate::{
 };
 
 list_checks! {
-    All: layouts_are_as_documented, every_pair_of_formats, every_type_in_every_format, triangles_are_filled_in, sorting_keeps_repeats_in_order,
+    All: layouts_are_as_documented, every_pair_of_formats, whole_blocks_move, every_type_in_every_format, triangles_are_filled_in, sorting_keeps_repeats_in_order,
         assembly_has_the_same_bits_everywhere, value_types_convert, what_cannot_fit_says_so, conversions_that_failed_elsewhere;
     Cuda: conversions_with_wide_addresses;
     Large: transposing_past_two_billion_entries;
@@ -97,6 +97,9 @@ fn pairs(cx: &Context, shapes: &[((usize, usize), usize)]) -> Result<()> {
         let formats = || FORMATS.into_iter().chain(Format::Vector.check(shape).is_ok().then_some(Format::Vector));
         for (from, to) in formats().flat_map(|from| formats().map(move |to| (from, to))) {
             let mut parts = stored::random(rng, from, shape, longest, (0, Dtype::F64))?;
+            if rng.u32(..3) == 0 {
+                parts = Matrix::upload(cx, parts.view())?.view().sum_repeats(cx)?.download(cx)?;
+            }
             let target = Target {
                 op: Op::ALL[rng.usize(..2)],
                 base: rng.choice([None, Some(Base::Zero), Some(Base::One)]).flatten(),
@@ -111,6 +114,35 @@ fn pairs(cx: &Context, shapes: &[((usize, usize), usize)]) -> Result<()> {
 fn every_pair_of_formats(device: &Device) -> Result<()> {
     let shapes = [((13, 17), 9), ((7, 1), 12), ((0, 5), 3), ((5, 0), 3), ((1, 11), 7), ((4, 5), 0), ((301, 257), 40)];
     pairs(&Context::new(device)?, &shapes[..if is_vulkan(device) { 3 } else { shapes.len() }])
+}
+
+/// The parts of blocks that lie past the shape hold NaN, which must not come along.
+fn whole_blocks_move(device: &Device) -> Result<()> {
+    let (cx, rng) = (&Context::new(device)?, &mut Rng::with_seed(6));
+    let (tall, wide) = (Block::new(3, 2), Block::new(2, 3));
+    for (shape, op, to) in [
+        ((9, 8), Op::None, Format::Bsc(tall)),
+        ((10, 7), Op::Adjoint, Format::Bsr(wide)),
+        ((10, 7), Op::None, Format::Bsr(wide.transposed())),
+    ] {
+        let untidy = Matrix::upload(cx, stored::random(rng, Format::Bsr(tall), shape, 5, (0, Dtype::C64))?.view())?;
+        let mut parts = untidy.view().sum_repeats(cx)?.download(cx)?;
+        stored::fill(rng, &mut parts, Dtype::C64)?;
+        let target = Target { op, ..to.into() };
+        ensure!(
+            Matrix::upload(cx, parts.view())?
+                .view()
+                .convert(cx, target)?
+                .download(cx)?
+                .values
+                .view()
+                .iter()
+                .all(|value| value.complex().is_finite()),
+            "padding came along"
+        );
+        convert(cx, rng, &mut parts, target)?;
+    }
+    Ok(())
 }
 
 fn types(cx: &Context, rounds: usize) -> Result<()> {
@@ -188,6 +220,11 @@ fn sorting(cx: &Context, names: &[&str]) -> Result<()> {
                 same(&reference::entries(sorted.download(cx)?.view()), &expected, (name, is_grouped, format))?;
             }
         }
+        // Without repeats a transpose takes yet another way.
+        let mut expected = reference::entries(a.view());
+        expected.sort_by_key(|entry| entry.1);
+        let csc = Matrix::upload(cx, a.view())?.view().convert(cx, Format::Csc)?;
+        same(reference::entries(csc.download(cx)?.view()), expected, (name, "as CSC"))?;
     }
     Ok(())
 }
@@ -195,11 +232,11 @@ fn sorting(cx: &Context, names: &[&str]) -> Result<()> {
 /// Short rows, a few long ones and only long ones each take another way.
 fn sorting_keeps_repeats_in_order(device: &Device) -> Result<()> {
     let cx = &Context::new(device)?;
-    sorting(cx, &["gen:stencil5:3", "gen:stencil5:70", "gen:circuit:17000", "gen:bibd:12:5"])?;
+    sorting(cx, &["gen:stencil5:3", "gen:stencil5:70", "gen:circuit:33000", "gen:rmat:11", "gen:bibd:12:5"])?;
     if is_vulkan(device) {
         Ok(())
     } else {
-        sorting(cx, &["gen:stencil27:44", "gen:circuit:400000", "gen:uniform:30000"])
+        sorting(cx, &["gen:stencil27:30", "gen:circuit:700000", "gen:uniform:30000"])
     }
 }
 

@@ -12,7 +12,7 @@ list_checks! {
 
 fn primitives_match_plain_loops(device: &Device) -> Result<()> {
     let (cx, rng) = (&Context::new(device)?, &mut Rng::with_seed(1));
-    let large = if is_vulkan(device) { 20_011 } else { 2_500_003 };
+    let large = if is_vulkan(device) { 40_011 } else { 2_500_003 };
     for (len, dtype, bits) in [
         (0, Dtype::I32, 1),
         (1, Dtype::I32, 0),

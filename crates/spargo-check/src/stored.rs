@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use spargo::{
     Base, Block, Context, Dtype, Format, HostVec, Layout, Matrix, MatrixRef, Number, Order, Parts, Role, Sortedness,
-    Storage, Structure, c64, reference,
+    Storage, c64, reference,
 };
 
 use crate::{same, spmv::problem::INDEX_TYPES};
@@ -97,7 +97,7 @@ fn untidy(rng: &mut Rng, format: Format, (rows, cols): (usize, usize), longest: 
     }
 }
 
-/// A matrix of whole numbers in either base, with NaN wherever its values are padding.
+/// An untidy matrix in either base, with index types that take turns.
 pub(crate) fn random(
     rng: &mut Rng,
     format: Format,
@@ -112,18 +112,20 @@ pub(crate) fn random(
             .map(|number| Number::Int(if number < 0 && rng.bool() { -1 } else { number + base as i64 }));
         HostVec::collect(if role == Role::Offsets { offsets } else { indices }, numbers)
     })?;
-    let structure = Structure { base, ..Structure::new(shape, layout) };
-    let count = structure.with(structure.layout.as_ref().map(|_, array| array.view())).value_count();
-    let mut a = Parts {
-        structure,
-        values: HostVec::collect(Dtype::I64, (0..count).map(|position| Number::Int(position as i64)))?,
-    };
+    let mut a = Parts::new(shape, layout, HostVec::zeroed(dtype, 0)?).in_base(base);
+    fill(rng, &mut a, dtype).map(|()| a)
+}
+
+/// Gives `a` new values: whole numbers, and NaN wherever they are padding.
+pub(crate) fn fill(rng: &mut Rng, a: &mut Parts<HostVec>, dtype: Dtype) -> Result<()> {
+    let count = a.view().structure.value_count();
+    a.values = HostVec::collect(Dtype::I64, (0..count).map(|position| Number::Int(position as i64)))?;
     let (used, numbers) = (reference::entries(a.view()), whole_numbers(rng, dtype, count)?);
     a.values = HostVec::collect(dtype, (0..count).map(|_| f64::NAN.into()))?;
     for position in used.into_iter().map(|entry| entry.2.int() as usize) {
         a.values.view_mut().set(position, numbers.view().get(position));
     }
-    Ok(a)
+    Ok(())
 }
 
 /// A dense matrix has no entry where it is zero.

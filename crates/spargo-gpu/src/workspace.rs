@@ -65,6 +65,19 @@ fn split<const N: usize>(scratch: &[Buffer], arrays: [(Dtype, usize); N]) -> [Sp
     })
 }
 
+/// The temporary arrays of an operation that may allocate, in one allocation.
+pub(crate) struct Temporaries<const N: usize>(Buffer, [(Dtype, usize); N]);
+
+impl<const N: usize> Temporaries<N> {
+    pub fn new(stream: &Stream, arrays: [(Dtype, usize); N]) -> Result<Self> {
+        Ok(Self(stream.allocate(Dtype::I8, WorkspaceSize::new(0, &arrays).bytes())?, arrays))
+    }
+
+    pub fn arrays(&self) -> [Span<'_>; N] {
+        split(std::slice::from_ref(&self.0), self.1)
+    }
+}
+
 impl Workspace {
     /// Grows to at least `size`. Nothing is allocated if it is already that large.
     pub fn reserve(&mut self, stream: &Stream, size: WorkspaceSize) -> Result<()> {

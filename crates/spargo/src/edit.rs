@@ -9,7 +9,7 @@ use spargo_core::{
 
 use crate::{
     Array, Context, Matrix, MatrixRef, View,
-    convert::{Held, Lines, Target},
+    convert::{Held, Lines, Target, take},
     primitives::{Formula, Rule},
     spmv::Operands,
 };
@@ -31,13 +31,7 @@ impl Lines<'_> {
         let offsets = cx.map(kept.dtype(), pattern.offsets.len(), |f, line| {
             f.input(&kept).rank(f.input(pattern.offsets).at(line))
         })?;
-        let (mut indices, mut into) =
-            (cx.allocate(pattern.indices.dtype(), kept.len())?, cx.allocate(values.dtype(), kept.len())?);
-        cx.each(kept.len(), |f, entry| {
-            let old = f.input(&kept).at(entry);
-            f.copy((pattern.indices, old), (&mut indices, entry), None);
-            f.copy((values, old), (&mut into, entry), None);
-        })?;
+        let (indices, into) = take(cx, (pattern.indices, values), kept.len(), |f, entry| f.input(&kept).at(entry))?;
         Ok(Lines {
             csr: Csr::new(pattern.rows, pattern.cols, offsets, indices, into),
             by_columns: self.by_columns,

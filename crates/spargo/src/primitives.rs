@@ -149,7 +149,7 @@ impl Context {
                 let gpu = stream.gpu();
                 let (entries, values) = (entries.try_map(|array| array.0.on_gpu(gpu))?, values.0.on_gpu(gpu)?);
                 // SAFETY: the callers in this crate pass what was validated, with a value for each entry.
-                unsafe { spargo_gpu::arrange(stream, entries, Some(values)) }?
+                unsafe { spargo_gpu::arrange(stream, entries, Some(values), is_canonical) }?
                     .map(|array| Array(Place::Gpu(gpu, array)))
             }
         })

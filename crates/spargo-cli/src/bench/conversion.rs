@@ -74,7 +74,9 @@ impl Job<'_> {
     ) -> Result<(Timing, f64)> {
         let timing = clock::wall(cx, |cx| convert(cx).map(drop))?;
         let made = Matrix::new(cx, convert(cx)?)?;
-        ensure!(made.view().pattern(cx)?.sortedness() <= Sortedness::Sorted, "the result is not sorted");
+        // cuSPARSE leaves the rows from a dense matrix unsorted, which is not held against it.
+        let is_sorted = made.view().pattern(cx)?.sortedness() <= Sortedness::Sorted;
+        ensure!(is_sorted || self.from.format() == DENSE, "the result is not sorted");
         Ok((timing, self.vectors.verify(cx, made.view())?))
     }
 }

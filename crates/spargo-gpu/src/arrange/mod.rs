@@ -1,9 +1,10 @@
 //! Puts entries in CSR order.
 //!
-//! Where rows are short, the entries drop into their rows in any order, and each then finds its place by counting the
-//! others. That is one pass over them. Where some row is long, stable radix sorts do the work.
+//! The entries drop into their rows in any order, and each then finds its place by counting the others. Where rows are
+//! too long for that, stable radix sorts do the work.
 
 mod buckets;
+mod ranks;
 
 use spargo_core::{Arranged, Csr, Disorder, Dtype, Pattern, Result, Storage, formula::Effect};
 
@@ -12,23 +13,27 @@ use crate::{
     primitives::{each, gather, sort},
 };
 
-/// Arranges `entries`, with their `values` or else their positions. This waits for the stream.
+/// Arranges `entries`, with their `values` or else their positions. This waits for the stream, unless they are few and
+/// `is_distinct`.
 ///
 /// # Safety
-/// The entries must be valid, and have a value each.
+/// The entries must be valid and have a value each. If `is_distinct`, they must have no repeats.
 pub unsafe fn arrange(
     stream: &Stream,
     entries: Disorder<Span<'_>>,
     values: Option<Span<'_>>,
+    is_distinct: bool,
 ) -> Result<Arranged<Buffer>> {
     // SAFETY: as the caller promises.
-    unsafe { buckets::arrange(stream, entries, values)?.map_or_else(|| by_radix(stream, entries, values), Ok) }
+    unsafe {
+        buckets::arrange(stream, entries, values, is_distinct)?.map_or_else(|| by_radix(stream, entries, values), Ok)
+    }
 }
 
 /// The pattern of the transpose of a valid one. Its values say where each entry lay.
 pub(crate) fn transpose(stream: &Stream, pattern: Pattern<Span<'_>>) -> Result<Csr<Buffer>> {
     // SAFETY: plans are made from valid patterns only.
-    Ok(unsafe { arrange(stream, Disorder::Transposed(pattern), None) }?.csr)
+    Ok(unsafe { arrange(stream, Disorder::Transposed(pattern), None, false) }?.csr)
 }
 
 /// The row of each entry of `pattern`.

@@ -15,9 +15,6 @@ use crate::{
     runtime::{Binder, Declarer, Grid, Param, Span, Stream},
 };
 
-/// The indices that a unit takes in a large launch. Their loads are in flight together, and they share their searches.
-const DEPTH: usize = 4;
-
 /// Units past the end repeat the last index, which keeps the keys of a search in order.
 #[cube]
 fn clamped(index: usize, len: usize) -> i64 {
@@ -283,8 +280,7 @@ mod run_formula {
 /// # Safety
 /// Nothing else may use the outputs.
 pub unsafe fn evaluate(stream: &Stream, program: Program<Span<'_>, Span<'_>>) -> Result<()> {
-    let depth = if program.len > stream.hardware().units { DEPTH } else { 1 };
-    let grid = Grid::covering(stream.hardware(), program.len.div_ceil(depth)).overlapping();
+    let (grid, depth) = Grid::deep(stream.hardware(), program.len);
     // SAFETY: as the caller promises; the kernel checks every position.
     unsafe { stream.launch::<Kernel>(run_formula::expand, grid, &(program, depth)) }
 }

@@ -105,7 +105,7 @@ fn split(stream: &Stream, len: usize) -> (Grid, usize) {
 }
 
 /// The length of the scratch array that a scan of `len` counts needs, of their type.
-pub(super) fn totals_len(stream: &Stream, len: usize) -> usize {
+pub(crate) fn totals_len(stream: &Stream, len: usize) -> usize {
     Some(split(stream, len).0.cubes).filter(|&cubes| cubes > 1).unwrap_or(0)
 }
 
@@ -113,7 +113,7 @@ pub(super) fn totals_len(stream: &Stream, len: usize) -> usize {
 ///
 /// # Safety
 /// `totals` must be as [`totals_len`] says, and nothing else may use either array.
-pub(super) unsafe fn scan_in(stream: &Stream, counts: Span<'_>, totals: Span<'_>) -> Result<()> {
+pub(crate) unsafe fn scan_in(stream: &Stream, counts: Span<'_>, totals: Span<'_>) -> Result<()> {
     let (grid, share) = split(stream, counts.len());
     let args = ScanArgs { counts, len: counts.len(), share, totals };
     // SAFETY: as the caller promises; a lone cube reads no totals.

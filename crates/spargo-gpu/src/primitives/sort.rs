@@ -7,6 +7,7 @@ use super::scan::{scan_in, sum_before, totals_len};
 use crate::{
     cube::{Position, memory::await_inputs, plane, unit},
     runtime::{Buffer, Grid, Plane, Span, Stream, Units, params},
+    workspace::Temporaries,
 };
 
 const DIGIT_BITS: usize = 8;
@@ -193,11 +194,10 @@ pub(crate) unsafe fn sort_in(stream: &Stream, keys: Span<'_>, largest: usize, ar
 
 /// `keys` in order, and the position that each had. They must lie from zero to `largest`. Equal ones keep their order.
 pub fn sort(stream: &Stream, keys: Span<'_>, largest: usize) -> Result<(Buffer, Buffer)> {
-    let [a, b, c, d, e, f] =
-        sort_layout(stream, keys.dtype(), keys.len()).map(|(dtype, len)| stream.allocate(dtype, len));
-    let arrays = [a?, b?, c?, d?, e?, f?];
+    let [(key, len), (position, _), scratch @ ..] = sort_layout(stream, keys.dtype(), keys.len());
+    let (sorted, origins, scratch) =
+        (stream.allocate(key, len)?, stream.allocate(position, len)?, Temporaries::new(stream, scratch)?);
+    let [a, b, c, d] = scratch.arrays();
     // SAFETY: the arrays are new.
-    unsafe { sort_in(stream, keys, largest, arrays.each_ref().map(Buffer::span)) }?;
-    let [keys, origins, ..] = arrays;
-    Ok((keys, origins))
+    unsafe { sort_in(stream, keys, largest, [sorted.span(), origins.span(), a, b, c, d]) }.map(|()| (sorted, origins))
 }

@@ -55,6 +55,12 @@ impl Grid {
         Self { cubes, units: 8 * hardware.plane, reach: 0, tuning: Tuning::default() }
     }
 
+    /// Cubes of the usual size for `len` items, and how many each unit takes: several, once that still fills the device.
+    pub fn deep(hardware: &Hardware, len: usize) -> (Self, usize) {
+        let depth = if len > 2 * hardware.units { 4 } else { 1 };
+        (Self::covering(hardware, len.div_ceil(depth)).overlapping(), depth)
+    }
+
     /// The same launch, for a kernel that starts with `await_inputs`.
     pub fn overlapping(self) -> Self {
         Self { tuning: Tuning { overlap: Overlap::Late, ..self.tuning }, ..self }

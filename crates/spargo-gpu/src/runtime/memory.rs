@@ -22,6 +22,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// The same memory as an array of only the leading elements.
+    pub(crate) fn truncated(self, len: usize) -> Self {
+        Self { len: len.min(self.len), ..self }
+    }
+
     /// Borrows all of it.
     pub fn span(&self) -> Span<'_> {
         Span { memory: Some(&self.memory), start: 0, dtype: self.dtype, len: self.len }

@@ -188,7 +188,12 @@ impl PackedMatrix {
             (values.lookup, values.constant.0) = (Lookup::Constant, constant);
         }
         let pieces = packed.pieces();
-        let no_tiles = TilesArgs::new(packed.tiled_rows(), TileShape::choose(stream, 0, y), y.accumulator());
+        let mut shape = TileShape::choose(stream, 0, y);
+        // Smaller cubes spread uneven or long-running slices more evenly over the device.
+        if pieces.is_some() || packed.slicing.as_ref().is_some_and(|slicing| slicing.args().shape.run > 1) {
+            shape.units /= 2;
+        }
+        let no_tiles = TilesArgs::new(packed.tiled_rows(), shape, y.accumulator());
         let (mut tiles, partials) = match &packed.tiling {
             Some(tiling) => (
                 planned_tiles(stream, workspace, packed.tiled_rows(), tiling, y)?,

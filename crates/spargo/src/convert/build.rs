@@ -9,7 +9,7 @@ use super::{Held, Lines, repeats::merge};
 use crate::{Array, Context, View, primitives::Formula};
 
 /// A layout and its values.
-type Built<'a> = (Layout<Held<'a>>, Held<'a>);
+pub(super) type Built<'a> = (Layout<Held<'a>>, Held<'a>);
 
 /// The number of slots in a grid of these sizes, if that many of `bytes` each can be had. They may be in two arrays.
 fn room(cx: &Context, sizes: &[usize], bytes: usize) -> Result<usize> {

@@ -4,6 +4,7 @@
 //! conversion's permutation, the same steps run on the values' positions in place of the values.
 
 mod build;
+mod direct;
 mod held;
 mod read;
 mod repeats;
@@ -11,12 +12,13 @@ mod slots;
 mod transfer;
 
 pub(crate) use held::Held;
-pub(crate) use read::{Lines, Source};
+pub(crate) use read::{Lines, Source, take};
 use spargo_core::{
     Base, Dtype, Error, Format, Layout, Op, Parts, Result, Role, Sortedness, Storage, Structure, check_index_types,
 };
 pub use transfer::Transfer;
 
+use self::build::Built;
 use crate::{Array, Context, Matrix, MatrixRef, View};
 
 /// What a conversion makes. A [`Format`] alone is one, which changes nothing else.
@@ -43,6 +45,12 @@ impl From<Format> for Target {
 }
 
 impl Target {
+    /// The shape of the result, if the target suits it.
+    fn check(&self, (rows, cols): (usize, usize)) -> Result<(usize, usize)> {
+        self.index_types.map_or(Ok(()), |(offsets, indices)| check_index_types(offsets, indices))?;
+        self.format.check(self.op.shape(rows, cols)).map(|()| self.op.shape(rows, cols))
+    }
+
     fn merges(&self) -> bool {
         !self.keeps_repeats
             || matches!(self.format, Format::Bsr(_) | Format::Bsc(_) | Format::BlockedEll(_) | Format::Dense(_))
@@ -51,9 +59,8 @@ impl Target {
     /// The sorted lines of `op(A)` that the format is built from, with their repeats and not yet conjugated.
     fn read<'a>(&self, cx: &Context, source: Source<'a>) -> Result<Lines<'a>> {
         let (structure, transposes) = (source.pattern.structure, self.op.transposes());
-        let shape = self.op.shape(structure.rows, structure.cols);
-        self.format.check(shape)?;
-        self.index_types.map_or(Ok(()), |(offsets, indices)| check_index_types(offsets, indices))?;
+        let shape = self.check(structure.shape())?;
+
         let by_columns =
             build::direction(self.format, shape).map_or(source.favours_columns(), |direction| direction != transposes);
         // A dense result has every element, so it can keep the sign of a zero.
@@ -63,9 +70,22 @@ impl Target {
     }
 
     /// The arrays of `lines` in the format. What the target leaves open is as in `like`.
-    fn build(&self, cx: &Context, lines: Lines<'_>, like: &Structure<View<'_>>) -> Result<Parts<Array>> {
+    fn build(&self, cx: &Context, mut lines: Lines<'_>, like: &Structure<View<'_>>) -> Result<Parts<Array>> {
+        if matches!(self.format, Format::Csr | Format::Csc | Format::Coo) {
+            lines.own_entries(cx)?;
+        }
         let shape = Op::new(lines.by_columns, false).shape(lines.csr.pattern.rows, lines.csr.pattern.cols);
-        let (layout, values) = build::build(cx, lines, self.format)?;
+        self.encode(cx, shape, build::build(cx, lines, self.format)?, like)
+    }
+
+    /// Arrays of its own, with the target's base and index types, for a matrix in base zero.
+    fn encode(
+        &self,
+        cx: &Context,
+        shape: (usize, usize),
+        (layout, values): Built<'_>,
+        like: &Structure<View<'_>>,
+    ) -> Result<Parts<Array>> {
         let (base, old) = (self.base.unwrap_or(like.base), like.index_types());
         let (mut entries, (count, what)) = (0, self.format.index_range(shape));
         layout.as_ref().map(|role, array| entries = if role == Role::Indices { array.len() } else { entries });
@@ -105,6 +125,15 @@ fn widened<'a>(cx: &Context, values: View<'a>, dtype: Option<Dtype>) -> Result<H
     }
 }
 
+fn conjugated<'a>(cx: &Context, values: Held<'a>, op: Op) -> Result<Held<'a>> {
+    if !(op.conjugates() && values.dtype().is_complex()) {
+        return Ok(values);
+    }
+    let mut into = cx.allocate(values.dtype(), values.len())?;
+    cx.each(values.len(), |f, entry| f.copy((&values, entry), (&mut into, entry), Some(f.number(1))))
+        .map(|()| into.into())
+}
+
 fn narrowed<'a>(cx: &Context, values: Held<'a>, dtype: Option<Dtype>) -> Result<Held<'a>> {
     match dtype.filter(|&dtype| dtype != values.dtype()) {
         Some(dtype) => cx.cast(&values, dtype).map(Held::Owned),
@@ -129,17 +158,18 @@ impl<'a> MatrixRef<'a> {
     fn convert_to(&self, cx: &Context, target: Target) -> Result<Matrix> {
         let source = self.source(cx)?;
         let values = widened(cx, source.values.unwrap_or(self.values), target.dtype)?;
-        let mut lines = target.read(cx, Source { values: Some(values.view()), ..source })?;
-        if target.op.conjugates() && values.dtype().is_complex() {
-            let (from, mut into) = (&lines.csr.values, cx.allocate(values.dtype(), lines.csr.values.len())?);
-            cx.each(from.len(), |f, entry| f.copy((from, entry), (&mut into, entry), Some(f.number(1))))?;
-            lines.csr.values = into.into();
+        let (shape, structure) = (target.check(self.shape())?, &source.pattern.structure);
+        if let Some((layout, moved)) = direct::convert(cx, source.pattern, values.view(), target.op, target.format)? {
+            let moved = narrowed(cx, conjugated(cx, moved, target.op)?, target.dtype)?;
+            return Ok(Matrix::trusted(target.encode(cx, shape, (layout, moved), structure)?, Sortedness::Canonical));
         }
+        let mut lines = target.read(cx, Source { values: Some(values.view()), ..source })?;
+        lines.csr.values = conjugated(cx, lines.csr.values, target.op)?;
         if target.merges() {
             lines = lines.canonical(cx)?;
         }
         lines.csr.values = narrowed(cx, lines.csr.values, target.dtype)?;
-        target.finish(cx, lines, &source.pattern.structure)
+        target.finish(cx, lines, structure)
     }
 
     /// As [`MatrixRef::convert`], with what it takes to convert other values on this pattern in one pass.

@@ -5,7 +5,11 @@ use spargo_core::{
 };
 
 use super::{Held, slots};
-use crate::{Array, Context, PatternRef, View, validate::sortedness};
+use crate::{
+    Array, Context, PatternRef, View,
+    primitives::{Formula, Rule},
+    validate::sortedness,
+};
 
 /// A matrix by rows or by columns, as the CSR of itself or of its transpose.
 pub(crate) struct Lines<'a> {
@@ -25,6 +29,18 @@ impl<'a> Lines<'a> {
 
     pub fn view(&self) -> Csr<View<'_>> {
         self.csr.map(Held::view)
+    }
+
+    /// Copies borrowed indices and values in one launch, where they are so few that launches take most of the time.
+    pub fn own_entries(&mut self, cx: &Context) -> Result<()> {
+        const FEW: usize = 1 << 20;
+        let (&Held::Borrowed(indices), &Held::Borrowed(values)) = (&self.csr.pattern.indices, &self.csr.values) else {
+            return Ok(());
+        };
+        if cx.stream().is_some() && values.len() <= FEW {
+            (self.csr.pattern.indices, self.csr.values) = take(cx, (indices, values), values.len(), |_, entry| entry)?;
+        }
+        Ok(())
     }
 
     /// The same matrix by columns or by rows.
@@ -53,6 +69,22 @@ impl<'a> Lines<'a> {
         let Csr { pattern, values } = self.view();
         Ok(Self::arranged(cx.arrange(Disorder::Rows(pattern), values, false)?, self.by_columns))
     }
+}
+
+/// The index and the value of the entry that `rule` names, for each number below `len`.
+pub(crate) fn take<'a>(
+    cx: &Context,
+    (indices, values): (View<'a>, View<'a>),
+    len: usize,
+    rule: impl Rule<'a>,
+) -> Result<(Held<'static>, Held<'static>)> {
+    let mut taken = (cx.allocate(indices.dtype(), len)?, cx.allocate(values.dtype(), len)?);
+    let program = Formula::record(len, |f, entry| {
+        let old = rule(f, entry);
+        f.copy_to((indices, old), (f.result(0), entry), None);
+        f.copy_to((values, old), (f.result(1), entry), None);
+    });
+    cx.write(vec![taken.0.view_mut(), taken.1.view_mut()], program).map(|()| (taken.0.into(), taken.1.into()))
 }
 
 /// A valid matrix that is to be read.
@@ -94,10 +126,15 @@ impl<'a> Source<'a> {
         }
         let (count, nonzero) =
             (slots::count(structure), self.nonzero.filter(|_| matches!(structure.layout.format(), Format::Dense(_))));
-        let kept = (nonzero.is_some() || !slots::are_all_entries(structure)).then(|| {
+        let are_all_inside = slots::are_all_entries(structure);
+        let kept = (nonzero.is_some() || !are_all_inside).then(|| {
             cx.filter(count, |f, number| {
                 let slot = slots::slot(f, structure, number);
-                let is_inside = slot.row.within(structure.rows) & slot.col.within(structure.cols);
+                let is_inside = if are_all_inside {
+                    f.number(1)
+                } else {
+                    slot.row.within(structure.rows) & slot.col.within(structure.cols)
+                };
                 nonzero.map_or(is_inside, |values| is_inside & f.is_nonzero(values, slot.value))
             })
         });

@@ -113,14 +113,25 @@ fn stored<'f, 'a>(
             (row, index(indices, row / size * width + link) * size + j, number)
         }
         Layout::Dense { first, strides } => {
-            let is_by_columns = structure.layout.format() == Format::Dense(Order::ColumnMajor);
-            let (major, minor) = number.div_rem(if is_by_columns { rows } else { cols });
-            let (row, col) = if is_by_columns { (minor, major) } else { (major, minor) };
-            (row, col, row * strides.0 + col * strides.1 + first)
+            let order = if structure.layout.format() == Format::Dense(Order::RowMajor) {
+                Order::RowMajor
+            } else {
+                Order::ColumnMajor
+            };
+            let (row, col) = split(number, order, (rows, cols));
+            // Without gaps, finding the elements that are not zero needs no division.
+            let is_packed = strides == order.strides(rows, cols);
+            (row, col, if is_packed { number } else { row * strides.0 + col * strides.1 } + first)
         }
         _ => {
             let [row, col] = listed(number);
             (row, col, number)
         }
     }
+}
+
+/// The row and the column of the element at `place`, in an array of this order and shape.
+pub(super) fn split(place: Expr<'_>, order: Order, (rows, cols): (usize, usize)) -> (Expr<'_>, Expr<'_>) {
+    let (major, minor) = place.div_rem(if order == Order::RowMajor { cols } else { rows });
+    if order == Order::RowMajor { (major, minor) } else { (minor, major) }
 }
