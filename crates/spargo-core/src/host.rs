@@ -6,9 +6,27 @@ use bytemuck::Zeroable;
 
 use crate::{Dtype, Error, Number, Result, Scalar, Storage, with_type};
 
+/// Asks that a long array lie in huge pages, which spare most of its page faults and address translations.
+#[cfg(target_os = "linux")]
+pub fn ask_for_huge_pages<T>(array: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = array.as_ptr().cast::<u8>().align_offset(HUGE_PAGE);
+    if let len @ 1.. = size_of_val(array).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE {
+        // SAFETY: the range is ours, and the advice changes none of its contents. A refusal costs only speed.
+        unsafe { libc::madvise(array.as_mut_ptr().byte_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// Only Linux takes such advice.
+#[cfg(not(target_os = "linux"))]
+pub fn ask_for_huge_pages<T>(_: &mut [T]) {}
+
 /// A vector of `len` zeros, or an error where `vec!` would abort.
 pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { bytes: len as u128 * size_of::<T>() as u128 })
+    let mut zeros = bytemuck::try_zeroed_vec(len)
+        .map_err(|()| Error::OutOfMemory { bytes: len as u128 * size_of::<T>() as u128 })?;
+    ask_for_huge_pages(&mut zeros);
+    Ok(zeros)
 }
 
 fn expect_dtype<T: Scalar>(found: Dtype) -> Result<()> {

@@ -27,7 +27,7 @@ pub use dtype::{Dtype, Storage};
 pub use error::{Error, Result};
 pub use format::{Block, Format, Order, Sortedness, Symmetry, Triangle};
 pub use half::{bf16, f16};
-pub use host::{HostSlice, HostSliceMut, HostVec, zeroed};
+pub use host::{HostSlice, HostSliceMut, HostVec, ask_for_huge_pages, zeroed};
 pub use layout::{Layout, Parts, Role, Structure, check_index_types};
 pub use scalar::{Index, Number, Scalar, c32, c64};
 pub use spmv::Op;

@@ -1,8 +1,14 @@
 //! Memory for long arrays.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    mem::MaybeUninit,
+    ops::{Deref, DerefMut},
+    slice,
+};
 
-use spargo_core::{Dtype, HostVec, Result, zeroed};
+use spargo_core::{Dtype, Error, HostSlice, HostVec, Result, Storage, ask_for_huge_pages, with_type, zeroed};
+
+use crate::Cpu;
 
 /// The size of a cache line, and of the widest vector.
 pub(crate) const LINE: usize = 64;
@@ -16,31 +22,58 @@ pub(crate) struct Arena {
 
 impl Arena {
     pub fn new(len: usize) -> Result<Self> {
-        let mut bytes = zeroed::<u8>(len + LINE)?;
-        ask_for_huge_pages(&mut bytes);
+        let bytes = zeroed::<u8>(len + LINE)?;
         Ok(Self { start: bytes.as_ptr().align_offset(LINE), bytes, len })
     }
 }
 
-/// An array of zeros that is about to be written in full. Huge pages spare most of its page faults.
-pub fn allocate(dtype: Dtype, len: usize) -> Result<HostVec> {
-    let mut array = HostVec::zeroed(dtype, len)?;
-    ask_for_huge_pages(array.view_mut().into_bytes());
-    Ok(array)
+/// An array that is written through a pointer, which spares clearing it first.
+pub(crate) struct Unwritten {
+    start: *mut u8,
+    finish: Box<dyn FnOnce() -> HostVec>,
 }
 
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(bytes: &mut [u8]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(pages) = bytes.get_mut(skipped..).filter(|pages| pages.len() >= HUGE_PAGE) {
-        // SAFETY: the range is ours, and the advice changes none of its contents. A refusal costs only speed.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+impl Unwritten {
+    pub fn new(dtype: Dtype, len: usize) -> Result<Self> {
+        with_type!(dtype, T => {
+            let mut array = Vec::<T>::new();
+            array.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes: len as u128 * dtype.size() as u128 })?;
+            ask_for_huge_pages(array.spare_capacity_mut());
+            let start = array.as_mut_ptr().cast();
+            let finish = Box::new(move || {
+                // SAFETY: only `written` calls this.
+                unsafe { array.set_len(len) };
+                array.into()
+            });
+            Ok(Self { start, finish })
+        })
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.start
+    }
+
+    /// # Safety
+    /// Every element must have been written.
+    pub unsafe fn written(self) -> HostVec {
+        (self.finish)()
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_: &mut [u8]) {}
+/// A copy of `array`, made by all threads.
+pub fn duplicate(cpu: &Cpu, array: HostSlice<'_>) -> Result<HostVec> {
+    const SHARE: usize = 1 << 18;
+    let mut copy = Unwritten::new(array.dtype(), array.len())?;
+    // SAFETY: these are the new array's bytes, and the shares between them write every one.
+    unsafe {
+        let into = slice::from_raw_parts_mut(copy.start().cast::<MaybeUninit<u8>>(), array.size());
+        let shares = into.chunks_mut(SHARE).zip(array.bytes().chunks(SHARE)).collect();
+        cpu.team.each(shares, |(into, from)| {
+            into.write_copy_of_slice(from);
+        });
+        Ok(copy.written())
+    }
+}
 
 impl Deref for Arena {
     type Target = [u8];

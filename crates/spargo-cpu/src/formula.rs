@@ -12,7 +12,7 @@ use spargo_core::{
     with_type,
 };
 
-use crate::{Cpu, allocate};
+use crate::Cpu;
 
 /// The indices that one step takes at a time.
 const BLOCK: usize = 256;
@@ -249,7 +249,7 @@ pub fn compact(cpu: &Cpu, program: Program<HostSlice<'_>, HostSliceMut<'_>>) -> 
     let (len, machine) = (program.len, Machine::new(program));
     let kept = |task| Ok(Box::<[usize]>::from(machine.run(cpu, task)));
     let parts = cpu.team.map((0..len.div_ceil(TASK)).collect(), kept)?;
-    let mut all = allocate(Dtype::index_for(len), parts.iter().map(|part| part.len()).sum())?;
+    let mut all = HostVec::zeroed(Dtype::index_for(len), parts.iter().map(|part| part.len()).sum())?;
     with_type!(all.dtype(), I in [i32, i64] => {
         let mut rest = all.view_mut().typed::<I>()?;
         let shares = parts.into_iter().filter_map(|part| Some((rest.split_off_mut(..part.len())?, part))).collect();

@@ -13,7 +13,7 @@ mod primitives;
 pub mod spmv;
 mod team;
 
-pub use arena::allocate;
+pub use arena::duplicate;
 pub use arrange::arrange;
 pub use combine::combine;
 pub use cpu::{Cpu, Isa};

@@ -37,7 +37,9 @@ impl<I: Index, T: Scalar> Assembler<I, T> {
     pub fn extend(&mut self, entries: &[Entry<I, T>]) -> Result<()> {
         let mut keep = |entry: Entry<I, T>| {
             let band = &mut self.bands[entry.row.position() >> self.shift];
-            band.try_reserve(1).map_err(|_| Error::OutOfMemory { bytes: 2 * size_of_val(&band[..]) as u128 })?;
+            if band.len() == band.capacity() {
+                grow(band)?;
+            }
             band.push(entry);
             Ok(())
         };
@@ -74,6 +76,11 @@ impl<I: Index, T: Scalar> Assembler<I, T> {
         });
         Ok(Csr::new(rows, cols, offsets, indices, values))
     }
+}
+
+#[cold]
+fn grow<E>(band: &mut Vec<E>) -> Result<()> {
+    band.try_reserve(1).map_err(|_| Error::OutOfMemory { bytes: 2 * size_of_val(&band[..]) as u128 })
 }
 
 /// A counting sort of one band. It goes from the back, which leaves each row's cursor at its start.

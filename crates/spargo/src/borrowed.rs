@@ -60,7 +60,7 @@ pub(crate) fn leading_values(values: View<'_>, entries: usize) -> Result<View<'_
 /// A matrix of any format over borrowed arrays.
 ///
 /// Operations see the matrix that the arrays stand for: repeats add up, and a symmetry is filled in. Those that make a
-/// matrix run on the context's device and wait for it. Their results are sorted and free of repeats.
+/// matrix run on the context's device, and may wait for it. Their results are sorted and free of repeats.
 #[derive(Clone, Copy, Debug)]
 pub struct MatrixRef<'a> {
     /// It is only known to be valid if `is_validated`.

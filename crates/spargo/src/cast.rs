@@ -2,11 +2,14 @@
 
 use spargo_core::{Combination, Dtype, Error, Result, Storage};
 
-use crate::{Array, Context, View, spmv::Operands};
+use crate::{Array, Context, View, context::Backend, spmv::Operands};
 
 impl Context {
     /// A copy of `array` on this device.
     pub(crate) fn duplicate(&self, array: View<'_>) -> Result<Array> {
+        if let Backend::Cpu(cpu) = &self.0 {
+            return spargo_cpu::duplicate(cpu, array.0.on_host()?).map(Array::from);
+        }
         let mut copy = self.allocate(array.dtype(), array.len())?;
         self.copy(array, &mut copy).map(|()| copy)
     }

@@ -1,7 +1,7 @@
 //! Scan, sort, compaction and histogram, and the formulas from which the rarer operations are composed.
 
 use spargo_core::{
-    Arranged, Combination, Disorder, Dtype, Error, Result, Scalar, Storage,
+    Arranged, Combination, Disorder, Dtype, Error, HostVec, Result, Scalar, Storage,
     formula::{Effect, Expr, Program},
 };
 
@@ -30,7 +30,7 @@ impl Context {
     /// An array that is about to be written in full. Until then its elements are unspecified.
     pub fn allocate(&self, dtype: Dtype, len: usize) -> Result<Array> {
         Ok(Array(match self.stream() {
-            None => Place::Host(spargo_cpu::allocate(dtype, len)?),
+            None => Place::Host(HostVec::zeroed(dtype, len)?),
             Some(stream) => Place::Gpu(stream.gpu(), stream.allocate(dtype, len)?),
         }))
     }

@@ -5,7 +5,7 @@ mod rows;
 
 use spargo_core::{Arranged, Csr, Disorder, Dtype, HostSlice, HostVec, Index, Pattern, Result, Storage, with_type};
 
-use crate::{Cpu, allocate};
+use crate::{Cpu, duplicate};
 
 /// Evaluates `$body` with `$N` as the bytes in one element of `$dtype`, so that values move without their type.
 macro_rules! with_size {
@@ -25,7 +25,7 @@ macro_rules! with_size {
 use with_size;
 
 fn positions(len: usize) -> Result<HostVec> {
-    let mut array = allocate(Dtype::index_for(len), len)?;
+    let mut array = HostVec::zeroed(Dtype::index_for(len), len)?;
     with_type!(array.dtype(), P in [i32, i64] => {
         array.view_mut().typed::<P>()?.iter_mut().enumerate().for_each(|(position, to)| *to = P::at(position));
     });
@@ -45,7 +45,7 @@ pub fn arrange(
     let own = values.is_none().then(|| positions(len)).transpose()?;
     let values = values.or(own.as_ref().map(HostVec::view)).expect("one of the two");
     let mut csr = match entries {
-        Disorder::Rows(pattern) => Csr { pattern, values }.try_map(|array| array.cast(array.dtype()))?,
+        Disorder::Rows(pattern) => Csr { pattern, values }.try_map(|array| duplicate(cpu, *array))?,
         Disorder::Transposed(pattern) => {
             // The new indices take the type of the old ones, so that must hold them.
             let wide = (!Dtype::index_for(cols).fits(pattern.indices.dtype()))

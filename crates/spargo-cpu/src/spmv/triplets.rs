@@ -3,14 +3,14 @@
 use std::ops::RangeInclusive;
 
 use spargo_core::{
-    Csr, Dtype, HostSlice, Op, Pattern, Result, Storage, Strided,
+    Csr, Dtype, HostSlice, HostVec, Op, Pattern, Result, Storage, Strided,
     bands::{ALL_DIAGONALS, Triplets},
     formula::Formula,
 };
 
 use super::{Operands, one_shot, scatter::accumulate};
 use crate::{
-    Cpu, allocate,
+    Cpu,
     dense::adjacent,
     evaluate,
     lanes::{Sum, with_sum},
@@ -33,7 +33,7 @@ pub fn triplets(
         && diagonals == ALL_DIAGONALS
         && rows.len >= WORTH_COMPRESSING.max(shape.0)
     {
-        let mut offsets = allocate(
+        let mut offsets = HostVec::zeroed(
             if rows.data.dtype() == Dtype::I64 { Dtype::I64 } else { Dtype::index_for(rows.len + 1) },
             shape.0 + 1,
         )?;

@@ -11,19 +11,19 @@ use crate::{
         memory::{Reuse, await_inputs, load_if},
         pair, plane,
         rows::Index,
+        unit,
     },
     primitives::{Ascending, AscendingArgs, gather, scan_in, totals_len},
-    runtime::{Buffer, Grid, Span, Stream, params},
+    runtime::{Buffer, Grid, Span, Stream, Units, params},
     workspace::Temporaries,
 };
 
 /// Counting takes the square of a row's length. Past this mean length, or this greatest one, sorting is quicker.
 const MEAN_LIMIT: usize = 192;
 const LONGEST: usize = 3072;
-/// Without repeats, only the atomics on one row's count set a limit.
-const LONGEST_DISTINCT: usize = 1 << 15;
+
 /// From this many entries on, a wait to learn that some row is long costs less than the work that it may save.
-const WORTH_WAITING: usize = 1 << 22;
+const WORTH_WAITING: usize = 3 << 20;
 
 // What is found: two flags, which any number of units may set at once, and the number of long rows.
 pub(super) const TOO_LONG: usize = 0;
@@ -49,38 +49,70 @@ params! {
     }
 }
 
+/// A cube first counts in shared memory, in a table where the first row to claim a slot keeps it. That spares most of
+/// the atomics on device memory, above all those on a row that many entries share.
 #[cube]
 fn count_rows(p: &mut Counting, cube: usize) {
-    let depth = comptime![p.depth];
+    let (depth, units) = (comptime![p.depth], Units::value());
+    let slots = comptime![2 * depth * units];
+    let owners = Shared::<[Atomic<u32>]>::new_slice(slots);
+    let tallies = Shared::<[Atomic<u32>]>::new_slice(slots);
+    let mut firsts = Shared::<[u32]>::new_slice(slots);
+    #[unroll]
+    for turn in 0..comptime![2 * depth] {
+        owners[turn * units + unit()].store(0u32);
+        tallies[turn * units + unit()].store(0u32);
+    }
     await_inputs();
-    // One long row is enough, and the atomics on it are slow.
+    // One long row is enough.
     let len = select(p.findings[TOO_LONG] == 0, p.len, 0usize);
-    let mut rows = Array::<Index>::new(depth);
+    let mut rows = Array::<usize>::new(depth);
     let mut tickets = Array::<u32>::new(depth);
+    let mut has_slot = Array::<bool>::new(depth);
     #[unroll]
     for turn in 0..depth {
-        rows[turn] = load_if(
-            &p.rows,
-            plane::item(cube, turn, depth),
-            0usize,
-            plane::item(cube, turn, depth) < len,
-            Reuse::Likely,
-        );
+        let entry = plane::item(cube, turn, depth);
+        rows[turn] = usize::cast_from(load_if(&p.rows, entry, 0usize, entry < len, Reuse::Likely)) - p.base;
     }
+    sync_cube();
     #[unroll]
     for turn in 0..depth {
         tickets[turn] = 0u32;
+        has_slot[turn] = false;
         if plane::item(cube, turn, depth) < len {
-            tickets[turn] = p.counts[usize::cast_from(rows[turn]) - p.base].fetch_add(1u32);
+            let claim = rows[turn] as u32 + 1;
+            let owner = owners[rows[turn] % slots].compare_exchange_weak(0u32, claim);
+            has_slot[turn] = owner == 0 || owner == claim;
+            if has_slot[turn] {
+                tickets[turn] = tallies[rows[turn] % slots].fetch_add(1u32);
+            }
+        }
+    }
+    sync_cube();
+    let mut earlier = Array::<u32>::new(depth);
+    #[unroll]
+    for turn in 0..depth {
+        earlier[turn] = 0u32;
+        if plane::item(cube, turn, depth) < len && tickets[turn] == 0 {
+            earlier[turn] =
+                p.counts[rows[turn]].fetch_add(select(has_slot[turn], tallies[rows[turn] % slots].load(), 1u32));
         }
     }
     #[unroll]
     for turn in 0..depth {
-        if plane::item(cube, turn, depth) < len {
-            p.tickets[plane::item(cube, turn, depth)] = tickets[turn];
+        if has_slot[turn] && tickets[turn] == 0 {
+            firsts[rows[turn] % slots] = earlier[turn];
         }
-        if tickets[turn] as usize == p.longest {
-            p.findings[TOO_LONG] = 1u32;
+    }
+    sync_cube();
+    #[unroll]
+    for turn in 0..depth {
+        if plane::item(cube, turn, depth) < len {
+            let ticket = tickets[turn] + select(has_slot[turn], firsts[rows[turn] % slots], earlier[turn]);
+            p.tickets[plane::item(cube, turn, depth)] = ticket;
+            if ticket as usize == p.longest {
+                p.findings[TOO_LONG] = 1u32;
+            }
         }
     }
 }
@@ -147,7 +179,7 @@ pub(super) unsafe fn arrange(
     is_distinct: bool,
 ) -> Result<Option<Arranged<Buffer>>> {
     let (rows, cols, len) = entries.sizes();
-    if len / MEAN_LIMIT > rows || i32::try_from(len.max(cols)).is_err() {
+    if len / MEAN_LIMIT > rows || i32::try_from(len.max(cols).max(rows)).is_err() {
         return Ok(None);
     }
     let (majors, minors, owners) = match entries {
@@ -159,7 +191,7 @@ pub(super) unsafe fn arrange(
         owners.map_or((0, 0, Span::UNUSED), |pattern| (pattern.base as usize, pattern.offset_base(), pattern.offsets));
     let ((grid, depth), waits) = (Grid::deep(stream.hardware(), len), len >= WORTH_WAITING);
     let (short, longest) = match is_distinct {
-        true => (ranks::short_limit(cols).min(LONGEST), if waits { LONGEST_DISTINCT } else { len }),
+        true => (ranks::short_limit(cols).min(LONGEST), if waits { LONGEST } else { len }),
         false => (LONGEST, LONGEST),
     };
     // The findings follow the counts, so that one call clears both.
@@ -168,7 +200,12 @@ pub(super) unsafe fn arrange(
     let (counts, findings) = (zeros.span().slice(0..count), zeros.span().slice(count..zeros.len()));
     let arrays = Temporaries::new(
         stream,
-        [(Dtype::I64, moved), (Dtype::I32, moved), (Dtype::I32, len / short), (Dtype::I32, totals_len(stream, count))],
+        [
+            (Dtype::I64, moved),
+            (Dtype::I32, moved),
+            (Dtype::I64, 2 * len / short),
+            (Dtype::I32, totals_len(stream, count)),
+        ],
     )?;
     let [keys, tickets, long_rows, totals] = arrays.arrays();
     // SAFETY: the entries are valid and the outputs are new. Unless a row is too long, which stops the later kernels,

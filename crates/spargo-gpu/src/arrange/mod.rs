@@ -26,7 +26,8 @@ pub unsafe fn arrange(
 ) -> Result<Arranged<Buffer>> {
     // SAFETY: as the caller promises.
     unsafe {
-        buckets::arrange(stream, entries, values, is_distinct)?.map_or_else(|| by_radix(stream, entries, values), Ok)
+        buckets::arrange(stream, entries, values, is_distinct)?
+            .map_or_else(|| by_radix(stream, entries, values, is_distinct), Ok)
     }
 }
 
@@ -48,7 +49,12 @@ fn owners(stream: &Stream, pattern: Pattern<Span<'_>>) -> Result<Buffer> {
     Ok(rows)
 }
 
-unsafe fn by_radix(stream: &Stream, entries: Disorder<Span<'_>>, from: Option<Span<'_>>) -> Result<Arranged<Buffer>> {
+unsafe fn by_radix(
+    stream: &Stream,
+    entries: Disorder<Span<'_>>,
+    from: Option<Span<'_>>,
+    is_distinct: bool,
+) -> Result<Arranged<Buffer>> {
     let (rows, cols, len) = entries.sizes();
     let offsets = stream.allocate(Dtype::index_for(len), rows.saturating_add(1))?;
     let expanded;
@@ -87,7 +93,7 @@ unsafe fn by_radix(stream: &Stream, entries: Disorder<Span<'_>>, from: Option<Sp
                 None => f.output(values.span()).store(entry, source),
             }
         })?;
-        each(stream, len.saturating_sub(1), |f, entry| {
+        each(stream, if is_distinct { 0 } else { len.saturating_sub(1) }, |f, entry| {
             let stays = |array| [f.input(array)].map(|array| array.at(entry).equals(array.at(entry + 1)))[0];
             f.output(has_repeats.span()).write(
                 Effect::Raise,
@@ -98,6 +104,6 @@ unsafe fn by_radix(stream: &Stream, entries: Disorder<Span<'_>>, from: Option<Sp
     }
     Ok(Arranged {
         csr: Csr::new(rows, cols, offsets, indices, values),
-        has_repeats: stream.counts(has_repeats.span())? == [1],
+        has_repeats: !is_distinct && stream.counts(has_repeats.span())? == [1],
     })
 }

@@ -18,8 +18,9 @@ use crate::{
     runtime::{Grid, Stream, Units, params},
 };
 
-/// The keys whose loads one unit has in flight together.
+/// The keys whose loads one unit has in flight together, in a short row and in a long one.
 const BATCH: usize = 4;
+const LONG_BATCH: usize = 12;
 /// The words of the bitmap that each unit counts. An odd number keeps the units out of each other's banks.
 const WORDS: usize = 15;
 
@@ -37,8 +38,8 @@ params! {
         findings: Box<[u32]>,
         /// The longest row whose entries count each other.
         short: usize,
-        /// The longer ones and, in the findings again, their number.
-        long_rows: Box<[u32]>,
+        /// The row and the first place of each part of the longer ones and, in the findings again, their number.
+        long_rows: Box<[Pair]>,
         counters: Box<[Atomic<u32>]>,
         /// The bitmaps that cover a row, and the cubes that share them all.
         windows: usize,
@@ -99,6 +100,12 @@ impl Ranking {
     }
 }
 
+/// The entries of a long row that one cube writes. Each of those cubes reads the whole row, so they are few.
+#[cube]
+fn part_len(len: usize) -> usize {
+    max(len.div_ceil(32usize), 2048usize)
+}
+
 #[cube]
 fn rank_short_rows(p: &mut Ranking, cube: usize) {
     let depth = comptime![p.depth];
@@ -114,9 +121,9 @@ fn rank_short_rows(p: &mut Ranking, cube: usize) {
                 let (start, end) = (p.offsets.at(row), p.offsets.at(row + 1));
                 if end - start <= p.short {
                     p.count_lesser(place, start, end);
-                } else if place == start {
+                } else if (place - start) % part_len(end - start) == 0 {
                     if comptime![p.is_distinct] {
-                        p.long_rows[p.counters[LISTED].fetch_add(1u32) as usize] = row as u32;
+                        p.long_rows[p.counters[LISTED].fetch_add(1u32) as usize] = pair(row as u32, place as u32);
                     } else {
                         p.findings[TOO_LONG] = 1u32;
                     }
@@ -134,23 +141,24 @@ fn rank_long_rows(p: &mut Ranking, cube: usize) {
     let mut before = Shared::<[u32]>::new_slice(words);
     await_inputs();
     for item in range_stepped(cube, p.findings[LISTED] as usize * p.windows, p.cubes) {
-        let (row, least) = (p.long_rows[item / p.windows] as usize, (item % p.windows * 32 * words) as u32);
+        let (part, least) = (p.long_rows[item / p.windows], (item % p.windows * 32 * words) as u32);
+        let (row, from) = (part.extract(0usize) as usize, part.extract(1usize) as usize);
         let (start, end) = (p.offsets.at(row), p.offsets.at(row + 1));
         #[unroll]
         for word in 0..WORDS {
             bitmap[word * units + unit()].store(0u32);
         }
         sync_cube();
-        let mut keys = Array::<Pair>::new(BATCH);
+        let mut cols = Array::<u32>::new(LONG_BATCH);
         let mut lesser = 0u32;
-        for first in range_stepped(start + unit(), end, BATCH * units) {
+        for first in range_stepped(start + unit(), end, LONG_BATCH * units) {
             #[unroll]
-            for step in 0..BATCH {
-                keys[step] = p.key(min(first + step * units, end - 1));
+            for step in 0..LONG_BATCH {
+                cols[step] = p.key(min(first + step * units, end - 1)).extract(0usize);
             }
             #[unroll]
-            for step in 0..BATCH {
-                let (col, live) = (keys[step].extract(0usize), first + step * units < end);
+            for step in 0..LONG_BATCH {
+                let (col, live) = (cols[step], first + step * units < end);
                 lesser += u32::cast_from(live && col < least);
                 if live && ((col - least) / 32) < words as u32 {
                     bitmap[(col - least) as usize / 32].fetch_or(1u32 << (col % 32));
@@ -171,19 +179,14 @@ fn rank_long_rows(p: &mut Ranking, cube: usize) {
             rank += bitmap[unit() * WORDS + word].load().count_ones();
         }
         sync_cube();
-        for first in range_stepped(start + unit(), end, BATCH * units) {
-            #[unroll]
-            for step in 0..BATCH {
-                keys[step] = p.key(min(first + step * units, end - 1));
-            }
-            #[unroll]
-            for step in 0..BATCH {
-                let col = keys[step].extract(0usize);
-                let word = ((col - least) / 32) as usize;
-                if first + step * units < end && word < words {
-                    let below = bitmap[word].load() & ((1u32 << (col % 32)) - 1);
-                    p.put(start + (before[word] + below.count_ones()) as usize, keys[step]);
-                }
+        let to = min(from + part_len(end - start), end);
+        for first in range_stepped(from + unit(), to, units) {
+            let key = p.key(first);
+            let col = key.extract(0usize);
+            let word = ((col - least) / 32) as usize;
+            if word < words {
+                let below = bitmap[word].load() & ((1u32 << (col % 32)) - 1);
+                p.put(start + (before[word] + below.count_ones()) as usize, key);
             }
         }
         sync_cube();
@@ -192,7 +195,7 @@ fn rank_long_rows(p: &mut Ranking, cube: usize) {
 
 /// The longest row without repeats, of a matrix of `cols` columns, for which counting takes less time than bitmaps.
 pub(super) fn short_limit(cols: usize) -> usize {
-    (cols / 512).max(96)
+    (cols / 1024).max(96)
 }
 
 /// Queues the ranking of a matrix of `cols` columns. It sets what `args` leaves open about the launches.

@@ -2,7 +2,10 @@
 
 use spargo_core::{Index, Scalar, c64};
 
-use super::header::{Field, Header, Layout, Symmetry, quoted};
+use super::{
+    digits::{decimal, leading_digits},
+    header::{Field, Header, Layout, Symmetry, quoted},
+};
 use crate::assemble::Entry;
 
 /// A place in a run of whole lines.
@@ -12,8 +15,16 @@ fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r')
 }
 
+#[cold]
+fn outside(what: &str, index: i64, count: usize) -> String {
+    match index {
+        0 => format!("the {what} is 0, but Matrix Market counts from 1"),
+        _ => format!("the {what} is {index}, but the matrix has {count} {what}s"),
+    }
+}
+
 impl<'a> Cursor<'a> {
-    #[inline]
+    #[inline(always)]
     fn skip_blanks(&mut self) {
         while let [first, rest @ ..] = self.0
             && is_blank(*first)
@@ -23,7 +34,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past `len` bytes, if they are a whole word.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, len: usize) -> bool {
         let is_word = len > 0 && self.0.get(len).is_none_or(u8::is_ascii_whitespace);
         self.0 = &self.0[if is_word { len } else { 0 }..];
@@ -47,27 +58,38 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn integer(&mut self, what: &str) -> Result<i64, String> {
         self.skip_blanks();
-        // Up to 18 digits cannot overflow, and are all that most files have.
-        let (mut value, mut len) = (0, 0);
-        while let Some(digit @ b'0'..=b'9') = self.0.get(len)
-            && len < 18
+        if let Some((value, len)) = self.0.first_chunk().map(leading_digits)
+            && self.accept(len)
         {
-            (value, len) = (value * 10 + i64::from(digit - b'0'), len + 1);
+            return Ok(value as i64);
         }
-        if self.accept(len) {
-            return Ok(value);
-        }
+        self.unusual_integer(what)
+    }
+
+    /// One with a sign, with more than eight digits, or at the very end of the text.
+    fn unusual_integer(&mut self, what: &str) -> Result<i64, String> {
         let word = self.word();
         let value = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
         value.filter(|_| self.accept(word.len())).ok_or_else(|| self.refuse(what, "a 64-bit integer"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn real(&mut self, what: &str) -> Result<f64, String> {
-        self.skip_blanks();
+        if self.0.first().is_some_and(|&byte| byte <= b' ') {
+            self.skip_blanks();
+        }
+        if let Some((value, len)) = self.0.first_chunk().and_then(decimal)
+            && self.accept(len)
+        {
+            return Ok(value);
+        }
+        self.unusual_real(what)
+    }
+
+    fn unusual_real(&mut self, what: &str) -> Result<f64, String> {
         if let Ok((value, len)) = fast_float2::parse_partial(self.0)
             && self.accept(len)
         {
@@ -80,19 +102,40 @@ impl<'a> Cursor<'a> {
     }
 
     /// A row or column, from zero.
-    #[inline]
+    #[inline(always)]
     fn index<I: Index>(&mut self, what: &str, count: usize) -> Result<I, String> {
         match self.integer(what)? {
             index if (1..=count as i64).contains(&index) => Ok(I::at(index as usize - 1)),
-            0 => Err(format!("the {what} is 0, but Matrix Market counts from 1")),
-            index => Err(format!("the {what} is {index}, but the matrix has {count} {what}s")),
+            index => Err(outside(what, index, count)),
         }
     }
 
+    /// A valid row and column from zero, if they are written in the usual way: with up to eight digits and one space.
+    #[inline(always)]
+    fn usual_place(&mut self, header: &Header) -> Option<(usize, usize)> {
+        let window = self.0.first_chunk::<24>()?;
+        let (row, first) = leading_digits(window.first_chunk()?);
+        let (col, second) = leading_digits(window[first + 1..].first_chunk()?);
+        let (row, col, end) = ((row as usize).wrapping_sub(1), (col as usize).wrapping_sub(1), first + 1 + second);
+        let is_usual = (window[first] == b' ')
+            & (window[end] == b' ')
+            & (row < header.rows)
+            & (col < header.cols)
+            & !header.is_vector;
+        is_usual.then(|| {
+            self.0 = &self.0[end + 1..];
+            (row, col)
+        })
+    }
+
     /// Moves past the end of the line, which may hold nothing more but a comment.
-    #[inline]
+    #[inline(always)]
     fn end_line(&mut self) -> bool {
-        self.skip_blanks();
+        match self.0 {
+            [b'0'..=b'9', ..] => return false,
+            [b'\n', ..] => {}
+            _ => self.skip_blanks(),
+        }
         self.0 = match self.0 {
             [] => &[],
             [b'\n', rest @ ..] => rest,
@@ -124,7 +167,7 @@ pub(super) trait Value: Scalar {
 }
 
 impl Value for f64 {
-    #[inline]
+    #[inline(always)]
     fn parse(cursor: &mut Cursor<'_>, field: Field) -> Result<Self, String> {
         if field == Field::Pattern { Ok(1.0) } else { cursor.real("value") }
     }
@@ -135,7 +178,7 @@ impl Value for f64 {
 }
 
 impl Value for i64 {
-    #[inline]
+    #[inline(always)]
     fn parse(cursor: &mut Cursor<'_>, _: Field) -> Result<Self, String> {
         cursor.integer("value")
     }
@@ -146,7 +189,7 @@ impl Value for i64 {
 }
 
 impl Value for c64 {
-    #[inline]
+    #[inline(always)]
     fn parse(cursor: &mut Cursor<'_>, _: Field) -> Result<Self, String> {
         Ok(Self::new(cursor.real("real part")?, cursor.real("imaginary part")?))
     }
@@ -161,24 +204,28 @@ impl Value for c64 {
 }
 
 /// Parses one entry of a coordinate file.
-#[inline]
+#[inline(always)]
 pub(super) fn entry<I: Index, T: Value>(cursor: &mut Cursor<'_>, header: &Header) -> Result<Entry<I, T>, String> {
     debug_assert_eq!(header.layout, Layout::Coordinate);
+    if let Some((row, col)) = cursor.usual_place(header) {
+        return Ok(Entry { row: I::at(row), col: I::at(col), value: T::parse(cursor, header.field)? });
+    }
     let row = cursor.index("row", header.rows)?;
     let col = if header.is_vector { I::at(0) } else { cursor.index("column", header.cols)? };
     Ok(Entry { row, col, value: T::parse(cursor, header.field)? })
 }
 
 /// What each line of `text` holds. An error has the number of lines before the bad one.
+#[inline(always)]
 pub(super) fn parse_lines<E>(
     text: &[u8],
     lines: usize,
-    parse: impl Fn(&mut Cursor<'_>) -> Result<E, String>,
+    parse: &impl Fn(&mut Cursor<'_>) -> Result<E, String>,
 ) -> Result<Vec<E>, (usize, String)> {
     let (mut cursor, mut items, mut line) = (Cursor(text), Vec::with_capacity(lines.min(text.len() / 2) + 1), 0);
     while !cursor.0.is_empty() {
         if !cursor.end_line() {
-            items.push(parse(&mut cursor).map_err(|cause| (line, cause))?);
+            items.push((*parse)(&mut cursor).map_err(|cause| (line, cause))?);
             if !cursor.end_line() {
                 return Err((line, format!("{} follows a whole entry", quoted(cursor.word()))));
             }

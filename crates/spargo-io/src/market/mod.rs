@@ -2,6 +2,7 @@
 
 mod archive;
 mod body;
+mod digits;
 mod header;
 mod read;
 mod write;

@@ -8,6 +8,7 @@ use std::{
     path::Path,
 };
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use spargo_core::{Csr, Dtype, HostVec, c64, with_type, zeroed};
 
@@ -57,7 +58,7 @@ pub(super) fn read_text(mut text: impl Read) -> Result<(Header, Contents)> {
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
     let mut reader = BufReader::new(decoded);
     let (header, line) = Header::read(&mut reader)?;
-    let lines = Lines { reader, line, carried: Vec::new() };
+    let lines = Lines { reader, line, carried: Vec::new(), spare: Vec::new() };
     let contents = match header.field {
         Field::Real | Field::Pattern => read_body::<f64>(&header, lines),
         Field::Complex => read_body::<c64>(&header, lines),
@@ -80,6 +81,8 @@ struct Lines<R> {
     line: usize,
     /// The start of the next line.
     carried: Vec<u8>,
+    /// Buffers to use again, whose pages are mapped and in the cache.
+    spare: Vec<Vec<u8>>,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -87,11 +90,12 @@ impl<R: BufRead> Lines<R> {
     fn blocks(&mut self, count: usize) -> Result<Vec<Block>> {
         let mut blocks = Vec::new();
         while blocks.len() < count {
-            let mut text = mem::take(&mut self.carried);
-            if text.len() >= MAX_LINE {
+            if self.carried.len() >= MAX_LINE {
                 return Err(Error::Malformed { line: self.line + 1, cause: too_long() });
             }
-            text.reserve(BLOCK);
+            let mut text = self.spare.pop().unwrap_or_else(|| Vec::with_capacity(BLOCK + BLOCK / 16));
+            text.clear();
+            text.append(&mut self.carried);
             if self.reader.by_ref().take(BLOCK as u64).read_to_end(&mut text)? == BLOCK {
                 self.carried = text.split_off(memchr::memrchr(b'\n', &text).map_or(0, |end| end + 1));
             } else if text.is_empty() {
@@ -121,7 +125,8 @@ impl<R: BufRead> Lines<R> {
             blocks = rayon::in_place_scope(|scope| {
                 scope.spawn(|_| {
                     let parse_block = |block: Block| {
-                        let items = parse_lines(&block.text, block.lines, &parse);
+                        // Counting leading and trailing zeros takes one quick instruction only on newer processors.
+                        let items = dispatch!(Level::new(), _ => parse_lines(&block.text, block.lines, &parse));
                         (block, items)
                     };
                     parsed = blocks.into_par_iter().with_max_len(1).map(parse_block).collect();
@@ -134,12 +139,13 @@ impl<R: BufRead> Lines<R> {
                             allowed.set(allowed.get().checked_sub(1).ok_or_else(|| miscounted("more"))?);
                             parse(cursor)
                         };
-                        parse_lines(&block.text, 0, surplus).map_err(|fault| locate(&block, fault))?;
+                        parse_lines(&block.text, 0, &surplus).map_err(|fault| locate(&block, fault))?;
                     }
                     take(&items)?;
                     left -= items.len();
                     last =
                         block.before + block.lines + usize::from(block.text.last().is_some_and(|&byte| byte != b'\n'));
+                    self.spare.push(block.text);
                 }
                 self.blocks(count)
             })?;
@@ -157,13 +163,14 @@ fn read_body<T: Value>(header: &Header, lines: Lines<impl BufRead>) -> Result<Co
     if header.layout == Layout::Coordinate {
         return with_type!(Dtype::index_for(rows.max(cols)), I in [i32, i64] => {
             let mut assembler = Assembler::new((rows, cols), T::mirror(symmetry));
-            lines.parse(header, |cursor| entry::<I, T>(cursor, header), |entries| assembler.extend(entries))?;
+            lines.parse(header, #[inline(always)] |cursor| entry::<I, T>(cursor, header), |entries| assembler.extend(entries))?;
             Ok(Contents::Sparse(assembler.finish()?))
         });
     }
     let mut listed = Vec::new();
     lines.parse(
         header,
+        #[inline(always)]
         |cursor| T::parse(cursor, field),
         |values| {
             let bytes = header.listed as u128 * size_of::<T>() as u128;

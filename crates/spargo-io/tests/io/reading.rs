@@ -149,3 +149,26 @@ fn an_error_names_the_file() {
     std::fs::write(&path, format!("{GENERAL}\n2 2 2\n1 1 5\n")).unwrap();
     assert!(read_path(&path).unwrap_err().to_string().starts_with(&format!("{}: line 3", path.display())));
 }
+
+/// The standard library's parser is the oracle. Integers just past 2⁵³ fall exactly between two doubles.
+#[test]
+fn every_decimal_rounds_to_the_nearest_double() {
+    let rng = &mut fastrand::Rng::with_seed(2);
+    let mut number = |turn: usize| {
+        let (value, places) = ((rng.f64() - 0.5) * 10f64.powi(rng.i32(-50..25)), rng.usize(..22));
+        let tie = (rng.u64(1 << 53..1 << 54) | 1) << rng.u32(..9);
+        match turn % 5 {
+            0 => format!("{value:.places$e}"),
+            1 => format!("{value:.places$}"),
+            2 => format!("{value:?}"),
+            3 => format!("0.{:0places$}", rng.u64(..) >> rng.u32(..64)),
+            _ => format!("{}.{:012}E+12", tie / 1_000_000_000_000, (tie + rng.u64(..3) - 1) % 1_000_000_000_000),
+        }
+    };
+    let numbers: Vec<String> = (0..500_000).map(&mut number).collect();
+    let text = format!("%%MatrixMarket matrix array real general\n{} 1\n{}\n", numbers.len(), numbers.join("\n"));
+    let Ok((_, Contents::Dense(found))) = read(text.as_bytes()) else { panic!("not read as dense") };
+    for (number, found) in numbers.iter().zip(found.into_vec::<f64>().unwrap()) {
+        assert_eq!(found.to_bits(), number.parse::<f64>().unwrap().to_bits(), "{number}");
+    }
+}
