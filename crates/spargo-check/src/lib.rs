@@ -10,6 +10,8 @@ mod stored;
 mod validate;
 mod vector;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use anyhow::{Result, bail, ensure};
 use spargo::Device;
 
@@ -22,7 +24,7 @@ pub enum Scope {
     Cpu,
     /// Streams, graphs and addresses, which only CUDA has.
     Cuda,
-    /// Any device but Vulkan, with about 50 GB of memory to spare on a GPU or 20 GB on the CPU. Run only on request.
+    /// Any device but Vulkan, with about 75 GB of memory to spare on a GPU or 22 GB on the CPU. Run only on request.
     Large,
 }
 
@@ -67,6 +69,12 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
 /// Vulkan is most often a software driver, which compiles and runs slowly, so its checks take fewer turns.
 fn is_vulkan(device: &Device) -> bool {
     !device.is_cuda() && device.threads().is_none()
+}
+
+/// Held by a large check, because two would not fit in memory together.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Fails unless `result` is an error that says `words`.

@@ -13,7 +13,7 @@ use spargo::Device;
 pub struct Args {
     /// Run only the checks whose names contain one of these
     names: Vec<String>,
-    /// Add the checks past 2³¹ entries, which need 20 GB of memory
+    /// Add the checks past 2³¹ entries, which need 22 GB on the CPU or 75 GB on a GPU
     #[arg(long)]
     large: bool,
 }

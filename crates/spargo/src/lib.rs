@@ -27,6 +27,8 @@ mod context;
 mod convert;
 mod device;
 mod edit;
+#[cfg(any(feature = "faer", feature = "ndarray", feature = "sprs"))]
+pub mod interop;
 mod matrix;
 mod primitives;
 mod select;

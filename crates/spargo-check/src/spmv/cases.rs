@@ -232,6 +232,7 @@ fn null_and_misaligned_addresses(device: &Device) -> Result<()> {
 fn more_than_two_billion_entries(device: &Device) -> Result<()> {
     const ROWS: usize = 32_769;
     const COLS: usize = 65_536;
+    let _alone = crate::alone();
     let cx = &mut Context::new(device)?;
     let place = |array: HostVec| if device.is_cuda() { cx.upload(array.view()) } else { Ok(array.into()) };
     let offsets = place((0..=ROWS).map(|row| (row * COLS) as i64).collect::<Vec<_>>().into())?;
