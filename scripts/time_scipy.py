@@ -1,7 +1,7 @@
 """Times SciPy on what `spargo bench` times, and prints records that `--compare` takes.
 
-    python scripts/time_scipy.py MATRIX.mtx... > scipy.json
-    spargo bench transpose,assemble,coo_csr MATRIX.mtx... --device cpu --compare scipy.json
+python scripts/time_scipy.py MATRIX.mtx... > scipy.json
+spargo bench transpose,assemble,coo_csr MATRIX.mtx... --device cpu --compare scipy.json
 """
 
 import json
