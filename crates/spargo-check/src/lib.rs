@@ -5,6 +5,7 @@ mod edit;
 mod patterns;
 mod primitives;
 mod select;
+pub mod spmm;
 pub mod spmv;
 mod stored;
 mod validate;
@@ -53,6 +54,10 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
         spmv::bad_input::CHECKS,
         spmv::concurrency::CHECKS,
         spmv::formats::CHECKS,
+        spmm::products::CHECKS,
+        spmm::cases::CHECKS,
+        spmm::graph::CHECKS,
+        spmm::sddmm::CHECKS,
         primitives::CHECKS,
         validate::CHECKS,
         convert::CHECKS,

@@ -4,15 +4,12 @@ use std::{path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use spargo::{
-    Context, Csr, Device, Dtype, HostVec, Matrix, Number, Op, Parts, Storage, Strided,
-    spmv::{self, Operands},
+    Context, Csr, Device, Dtype, HostVec, Matrix, Number, Op, Order, Parts, Storage,
+    spmm::{self, Dense, Operands},
 };
 use spargo_io::market::{self, Contents};
 
 use crate::input::{self, Input};
-
-/// The columns of B from which packing A takes less time than it saves.
-const WORTH_PACKING: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,12 +86,15 @@ fn multiply(device: &Device, op: Op, mut a: Csr<HostVec>, b: HostVec, columns: u
     let start = Instant::now();
     let a = Matrix::new(cx, a)?;
     // On a GPU only a plan gives a transposed product the same bits at every run.
-    let packs = columns >= WORTH_PACKING || op.transposes() && device.threads().is_none();
-    for column in 0..if rows == 0 { 0 } else { columns } {
-        let x = Strided { data: b.view(), len: inner, first: column * inner, stride: 1 };
-        let operands = Operands::strided(x, Strided { data: c.view_mut(), len: rows, first: column * rows, stride: 1 });
-        if packs { a.spmv(cx, op, operands) } else { spmv::one_shot(cx, op, a.view(), operands) }?;
-    }
+    let operands = Operands::new(
+        Dense::new((inner, columns), Order::ColumnMajor, &b),
+        Dense::new((rows, columns), Order::ColumnMajor, &mut c),
+    );
+    if op.transposes() && device.threads().is_none() {
+        a.spmm(cx, op, operands)
+    } else {
+        spmm::one_shot(cx, op, a.view(), operands)
+    }?;
     cx.synchronize()?;
     tracing::info!("validated and multiplied on {device} in {:.2?}", start.elapsed());
     Ok(cx.download(&c)?)

@@ -119,6 +119,14 @@ fn bench_reports_each_mode_and_compares() {
 }
 
 #[test]
+fn bench_times_each_width() {
+    let records = Desk::new().json("bench spmm_t,sddmm gen:stencil5:12 --widths 2,9 --column-major --json");
+    let widths: Vec<_> = records.as_array().unwrap().iter().map(|record| &record["width"]).collect();
+    assert_eq!(widths, [2, 2, 2, 9, 9, 9, 2, 9]);
+    assert_eq!([&records[0]["dtype"], &records[7]["op"]], ["f32", "sddmm"]);
+}
+
+#[test]
 fn convert_writes_a_tidy_file_or_none() {
     let desk = Desk::new();
     assert_eq!(

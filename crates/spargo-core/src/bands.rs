@@ -59,6 +59,27 @@ pub struct Geometry {
     pub strides: [usize; 4],
 }
 
+impl Geometry {
+    /// That of CSR with no entries.
+    pub fn scalar((rows, cols): (usize, usize), base: Base) -> Self {
+        Self {
+            rows,
+            cols,
+            height: 1,
+            width: 1,
+            base: base as usize,
+            offset_base: base as usize,
+            span: 0,
+            slots: 0,
+            index_limit: cols,
+            is_interleaved: false,
+            lookup: Lookup::Column,
+            first_value: 0,
+            strides: [0, 1, 0, 0],
+        }
+    }
+}
+
 /// Rows in bands of one height, each of which has a run of slots: blocks, the ELL formats and dense matrices.
 #[derive(Clone, Copy, Debug)]
 pub struct Bands<S> {
@@ -162,21 +183,8 @@ impl<S: Storage + Copy> Structure<S> {
     /// `tail` gives an array of offsets without its first.
     pub fn bands(&self, tail: impl Fn(S) -> S) -> Option<Bands<S>> {
         let Self { rows, cols, .. } = *self;
-        let scalar = Geometry {
-            rows,
-            cols,
-            height: 1,
-            width: 1,
-            base: self.base as usize,
-            offset_base: self.base as usize + self.skipped,
-            span: 0,
-            slots: 0,
-            index_limit: cols,
-            is_interleaved: false,
-            lookup: Lookup::Column,
-            first_value: 0,
-            strides: [0, 1, 0, 0],
-        };
+        let scalar =
+            Geometry { offset_base: self.base as usize + self.skipped, ..Geometry::scalar((rows, cols), self.base) };
         let blocked = |Block { height, width, .. }, strides| Geometry {
             height,
             width,

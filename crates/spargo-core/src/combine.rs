@@ -23,21 +23,34 @@ pub struct Combination<S> {
     pub base: Base,
     /// A factor for each result.
     pub weights: Option<S>,
-    /// Takes the modulus of each sum, which must be of f64 or c64.
-    pub is_modulus: bool,
+    /// What becomes of each sum and its weight, before α meets it.
+    pub finish: Finish,
+}
+
+/// See [`Combination::finish`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Finish {
+    /// The sum, times the weight if there is one.
+    Product,
+    /// The modulus of that, in f64 or c64.
+    Modulus,
+    /// e to the weight less the sum, in f32 or f64.
+    Exponential,
+    /// The weight over the sum, in f32 or f64.
+    Quotient,
 }
 
 impl<S> Combination<S> {
     /// `y[i] = α·x[i] + β·y[i]`
     pub fn plain(len: usize, sum: Dtype) -> Self {
-        Self { len, sum, runs: None, from: None, into: None, base: Base::Zero, weights: None, is_modulus: false }
+        Self { len, sum, runs: None, from: None, into: None, base: Base::Zero, weights: None, finish: Finish::Product }
     }
 
     /// The same over other storage.
     pub fn try_map<T>(self, f: impl Fn(S) -> Result<T>) -> Result<Combination<T>> {
-        let Self { len, sum, base, is_modulus, .. } = self;
+        let Self { len, sum, base, finish, .. } = self;
         let [runs, from, into, weights] =
             [self.runs, self.from, self.into, self.weights].map(|array| array.map(&f).transpose());
-        Ok(Combination { len, sum, runs: runs?, from: from?, into: into?, base, weights: weights?, is_modulus })
+        Ok(Combination { len, sum, runs: runs?, from: from?, into: into?, base, weights: weights?, finish })
     }
 }

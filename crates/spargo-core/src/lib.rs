@@ -16,11 +16,12 @@ mod host;
 mod layout;
 pub mod reference;
 mod scalar;
+pub mod spmm;
 pub mod spmv;
 mod validate;
 
 pub use arrange::{Arranged, Disorder};
-pub use combine::Combination;
+pub use combine::{Combination, Finish};
 pub use csr::{Base, Csr, Pattern};
 pub use dense::Strided;
 pub use dtype::{Dtype, Storage};

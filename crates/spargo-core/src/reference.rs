@@ -1,7 +1,10 @@
 //! Plain versions of each operation: the oracle for every back end. They expect valid arguments.
 
 use crate::{
-    Block, Dtype, HostSlice, Layout, Number, Op, Parts, Storage, Strided, Structure, c64, spmv::Operands, with_type,
+    Block, Dtype, HostSlice, Layout, Number, Op, Parts, Storage, Strided, Structure, c64,
+    spmm::{self, Dense},
+    spmv::Operands,
+    with_type,
 };
 
 /// A row and a column, from zero, and a value.
@@ -102,7 +105,8 @@ pub struct Sum {
 }
 
 impl Sum {
-    fn add(&mut self, factors: &[Number]) {
+    /// Adds the product of `factors`.
+    pub fn add(&mut self, factors: &[Number]) {
         let product = factors.iter().map(|factor| factor.complex()).reduce(multiply).unwrap_or_default();
         self.int = self.int.wrapping_add(factors.iter().fold(1, |all, factor| factor.int().wrapping_mul(all)));
         self.float += product;
@@ -168,4 +172,44 @@ pub fn spmv<'a>(op: Op, a: impl Into<Parts<HostSlice<'a>>>, operands: &SpmvOpera
         sums.iter_mut().enumerate().for_each(|(row, sum)| sum.add(&[beta, element(y, row)]));
     }
     sums
+}
+
+/// An element of one member of `matrix`.
+pub fn element(matrix: &Dense<HostSlice<'_>>, member: usize, row: usize, col: usize) -> Number {
+    let element = matrix.data.get(matrix.position(member, row, col));
+    if matrix.conjugates { conjugate(element) } else { element }
+}
+
+/// The dense side of [`spmm`], where `C` holds the old elements.
+pub type SpmmOperands<'a> = spmm::Operands<HostSlice<'a>, HostSlice<'a>>;
+
+/// Each element of one column of `α·op(A)·B + β·C`, for one member of `B` and `C`.
+pub fn spmm(op: Op, a: Parts<HostSlice<'_>>, operands: &SpmmOperands<'_>, member: usize, col: usize) -> Vec<Sum> {
+    let spmm::Operands { alpha, b, beta, c } = *operands;
+    let mut sums = vec![Sum::default(); c.rows];
+    visit_entries(a, |(row, inner, value)| {
+        let (row, inner) = op.shape(row, inner);
+        sums[row].add(&[
+            alpha,
+            if op.conjugates() { conjugate(value) } else { value },
+            element(&b, member, inner, col),
+        ]);
+    });
+    if beta != Number::Int(0) {
+        sums.iter_mut().enumerate().for_each(|(row, sum)| sum.add(&[beta, element(&c, member, row, col)]));
+    }
+    sums
+}
+
+/// The dense side of [`sddmm`].
+pub type Factors<'a> = spmm::Factors<HostSlice<'a>>;
+
+/// What `α·U·V + β·A` makes of an entry of `A`, for one member of `U` and `V`.
+pub fn sddmm((row, col, old): Entry, Factors { alpha, u, v, beta }: &Factors<'_>, member: usize) -> Sum {
+    let mut sum = Sum::default();
+    (0..u.cols).for_each(|inner| sum.add(&[*alpha, element(u, member, row, inner), element(v, member, inner, col)]));
+    if *beta != Number::Int(0) {
+        sum.add(&[*beta, old]);
+    }
+    sum
 }

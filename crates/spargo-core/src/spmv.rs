@@ -119,22 +119,28 @@ impl<X: Storage, Y: Storage> Operands<X, Y> {
         }
         x.check_bounds("x")?;
         y.check_output("y")?;
-        let output = y.data.dtype();
-        if output == Dtype::I8 {
-            return Err(Error::Type("y cannot be i8: products of i8 go to i32 or f32".into()));
-        }
-        let sum = output.accumulator();
-        for (name, dtype) in [("A", values), ("x", x.data.dtype())] {
-            if !dtype.fits(sum) {
-                return Err(Error::Type(format!("{name} is {dtype}, which a product into {output} cannot hold")));
-            }
-        }
-        for (name, scalar) in [("alpha", self.alpha), ("beta", self.beta)] {
-            if !scalar.suits(sum) {
-                return Err(Error::Type(format!("{name} is {scalar}, which is not a value of {sum}")));
-            }
-        }
-        Ok(())
+        check_types(("y", y.data.dtype()), &[("A", values), ("x", x.data.dtype())], self.alpha, self.beta)
+    }
+}
+
+/// Checks that the arithmetic of a product's output holds its inputs and its scalars.
+#[inline]
+pub(crate) fn check_types(
+    (name, output): (&str, Dtype),
+    inputs: &[(&str, Dtype)],
+    alpha: Number,
+    beta: Number,
+) -> Result<()> {
+    if output == Dtype::I8 {
+        return Err(Error::Type(format!("{name} cannot be i8: products of i8 go to i32 or f32")));
+    }
+    let sum = output.accumulator();
+    if let Some((name, dtype)) = inputs.iter().find(|(_, dtype)| !dtype.fits(sum)) {
+        return Err(Error::Type(format!("{name} is {dtype}, which a product into {output} cannot hold")));
+    }
+    match [("alpha", alpha), ("beta", beta)].into_iter().find(|(_, scalar)| !scalar.suits(sum)) {
+        Some((name, scalar)) => Err(Error::Type(format!("{name} is {scalar}, which is not a value of {sum}"))),
+        None => Ok(()),
     }
 }
 

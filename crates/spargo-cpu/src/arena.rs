@@ -6,6 +6,7 @@ use std::{
     slice,
 };
 
+use bytemuck::Pod;
 use spargo_core::{Dtype, Error, HostSlice, HostVec, Result, Storage, ask_for_huge_pages, with_type, zeroed};
 
 use crate::Cpu;
@@ -99,4 +100,34 @@ pub(crate) fn prefetch(address: *const u8) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Writes `value` past the caches, which spares reading the line first. [`fence`] must follow before anything reads it.
+///
+/// # Safety
+/// `into` must be valid for a write, and aligned to 16 bytes.
+#[inline(always)]
+pub(crate) unsafe fn stream<T: Pod>(into: *mut T, value: T) {
+    // SAFETY: as the caller promises; every x86-64 processor has the instruction.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        for (part, bytes) in bytemuck::bytes_of(&value).as_chunks::<16>().0.iter().enumerate() {
+            std::arch::x86_64::_mm_stream_si128(
+                into.cast::<std::arch::x86_64::__m128i>().add(part),
+                std::mem::transmute::<[u8; 16], std::arch::x86_64::__m128i>(*bytes),
+            );
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        into.write(value);
+    }
+}
+
+/// Orders what [`stream`] wrote before all that follows.
+#[inline(always)]
+pub(crate) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
 }

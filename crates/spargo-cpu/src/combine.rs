@@ -1,6 +1,6 @@
 //! Casts, scaling, sums of runs and sparse vector updates.
 
-use spargo_core::{Combination, HostSlice, Number, Result, Storage, c64, with_type};
+use spargo_core::{Combination, Finish, HostSlice, Number, Result, Storage, c64, with_type};
 
 use crate::{
     Cpu,
@@ -18,6 +18,14 @@ fn modulus(number: c64) -> f64 {
     let (large, small) = if re > im { (re, im) } else { (im, re) };
     let ratio = small / large;
     if small == 0.0 || small == f64::INFINITY { large + small } else { large * ratio.mul_add(ratio, 1.0).sqrt() }
+}
+
+fn weigh<T: Sum>(finish: Finish, weight: T, sum: T) -> T {
+    match finish {
+        Finish::Product | Finish::Modulus => weight.times(sum),
+        Finish::Exponential => T::from_number((weight.cast::<f64>() - sum.cast::<f64>()).exp().into()),
+        Finish::Quotient => T::from_number((weight.cast::<f64>() / sum.cast::<f64>()).into()),
+    }
 }
 
 /// Does what `how` says.
@@ -48,9 +56,9 @@ fn combine_in<T: Sum>(
                 }
             });
             if let Some(weights) = how.weights {
-                (first..).zip(&mut *sums).for_each(|(run, sum)| *sum = T::from_number(weights.get(run)).times(*sum));
+                (first..).zip(&mut *sums).for_each(|(run, sum)| *sum = weigh(how.finish, T::from_number(weights.get(run)), *sum));
             }
-            if how.is_modulus {
+            if how.finish == Finish::Modulus {
                 sums.iter_mut().for_each(|sum| *sum = T::from_number(Number::from(modulus(sum.cast()))));
             }
             if how.into.is_none() {

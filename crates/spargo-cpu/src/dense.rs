@@ -76,11 +76,27 @@ impl<'a, T: Sum> Output<'a, T> {
         if let Some(rows) = unsafe { self.rows(row, sums.len()) } {
             return rows.iter_mut().zip(sums).for_each(|(y, &sum)| *y = self.combine(sum, || *y));
         }
-        with_type!(self.dtype, Y => for (row, &sum) in (row..).zip(sums) {
-            // SAFETY: `rows` checked the row, `new` that each lies inside the array, and the caller has it to itself.
+        // SAFETY: as the caller promises.
+        unsafe { self.put_apart(row, 1, sums) }
+    }
+
+    /// As [`Output::put`], for rows that are `step` apart.
+    ///
+    /// # Safety
+    /// No other thread may use these rows.
+    pub unsafe fn put_apart(&self, first: usize, step: isize, sums: &[T]) {
+        with_type!(self.dtype, Y => for (number, &sum) in sums.iter().enumerate() {
+            let row = first.wrapping_add_signed(number as isize * step);
+            assert!(row < self.y.len);
+            // SAFETY: `new` checked that each row lies inside the array, and the caller has this one to itself.
             let y = unsafe { &mut *self.y.data.cast::<Y>().add(self.y.position(row)) };
             *y = self.combine(sum, || y.cast()).cast();
         });
+    }
+
+    /// The first element, if the sums are the result and have its type.
+    pub fn direct(&self) -> Option<*mut T> {
+        (self.is_plain() && self.dtype == T::DTYPE).then(|| self.y.data.cast::<T>().wrapping_add(self.y.first))
     }
 
     /// Whether the sums are the result.

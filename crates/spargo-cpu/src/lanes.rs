@@ -14,6 +14,12 @@ pub(crate) trait Sum: Scalar {
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
+    /// False if either is NaN. Complex numbers have no order.
+    #[inline(always)]
+    fn at_most(self, _other: Self) -> bool {
+        false
+    }
+
     #[inline(always)]
     fn conjugate(self) -> Self {
         self
@@ -22,6 +28,9 @@ pub(crate) trait Sum: Scalar {
     fn splat<S: Simd>(simd: S, number: Self) -> Self::Pack<S>;
     fn pack<S: Simd>(simd: S, numbers: &[Self; LANES]) -> Self::Pack<S>;
     fn unpack<S: Simd>(pack: Self::Pack<S>) -> [Self; LANES];
+    fn add<S: Simd>(a: Self::Pack<S>, b: Self::Pack<S>) -> Self::Pack<S>;
+    /// The sums of adjacent lanes of `a`, and then those of `b`.
+    fn add_pairs<S: Simd>(a: Self::Pack<S>, b: Self::Pack<S>) -> Self::Pack<S>;
     /// `sums + a·b`
     fn mul_add<S: Simd>(a: Self::Pack<S>, b: Self::Pack<S>, sums: Self::Pack<S>) -> Self::Pack<S>;
     /// `on` in the lanes whose bit is set, and `off` in the others.
@@ -52,6 +61,11 @@ macro_rules! reals {
             }
 
             #[inline(always)]
+            fn at_most(self, other: Self) -> bool {
+                self <= other
+            }
+
+            #[inline(always)]
             fn splat<S: Simd>(simd: S, number: Self) -> $pack<S> {
                 $pack::splat(simd, number)
             }
@@ -64,6 +78,17 @@ macro_rules! reals {
             #[inline(always)]
             fn unpack<S: Simd>(pack: $pack<S>) -> [Self; LANES] {
                 pack.into()
+            }
+
+            #[inline(always)]
+            fn add<S: Simd>(a: $pack<S>, b: $pack<S>) -> $pack<S> {
+                a + b
+            }
+
+            #[inline(always)]
+            fn add_pairs<S: Simd>(a: $pack<S>, b: $pack<S>) -> $pack<S> {
+                let (even, odd) = a.deinterleave(b);
+                even + odd
             }
 
             #[inline(always)]
@@ -128,6 +153,16 @@ macro_rules! complexes {
             fn unpack<S: Simd>((re, im): Self::Pack<S>) -> [Self; LANES] {
                 let (front, back) = re.interleave(im);
                 bytemuck::cast([<$real>::unpack(front), <$real>::unpack(back)])
+            }
+
+            #[inline(always)]
+            fn add<S: Simd>(a: Self::Pack<S>, b: Self::Pack<S>) -> Self::Pack<S> {
+                (a.0 + b.0, a.1 + b.1)
+            }
+
+            #[inline(always)]
+            fn add_pairs<S: Simd>(a: Self::Pack<S>, b: Self::Pack<S>) -> Self::Pack<S> {
+                (<$real>::add_pairs(a.0, b.0), <$real>::add_pairs(a.1, b.1))
             }
 
             #[inline(always)]

@@ -4,12 +4,14 @@
 
 mod arena;
 mod arrange;
+mod bands;
 mod combine;
 mod cpu;
 mod dense;
 mod formula;
 mod lanes;
 mod primitives;
+pub mod spmm;
 pub mod spmv;
 mod team;
 

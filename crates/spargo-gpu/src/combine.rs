@@ -1,7 +1,9 @@
 //! Casts, scaling, sums of runs and sparse vector updates.
 
+use std::f64::consts::LOG2_E;
+
 use cubecl::prelude::*;
-use spargo_core::{Combination, Number, Result, Storage};
+use spargo_core::{Combination, Finish, Number, Result, Storage};
 
 use crate::{
     cube::{
@@ -36,7 +38,7 @@ params! {
         has_from: bool,
         has_into: bool,
         has_weights: bool,
-        is_modulus: bool,
+        finish: Finish,
     }
 }
 
@@ -52,6 +54,37 @@ fn modulus(number: Sum) -> Sum {
     number::from_parts(Real::cast_from(result), Real::from_int(0))
 }
 
+/// For a power of zero or less. Vulkan has none in f64, so that is a series, after taking out the powers of two.
+#[cube]
+fn exponential(power: Sum) -> Sum {
+    let bits = Real::size_bits();
+    if comptime![bits == 32] {
+        Sum::cast_from(f32::cast_from(power).exp())
+    } else {
+        let power = f64::cast_from(power);
+        let clipped = select(power < -1000f64, -1000f64, power);
+        let twos = i32::cast_from(clipped * LOG2_E - 0.5f64);
+        // The logarithm of two comes in two parts, of which the first has few enough bits to multiply exactly.
+        let rest = fma(
+            f64::cast_from(twos),
+            -1.908_214_929_270_587_7e-10f64,
+            fma(f64::cast_from(twos), -0.693_147_180_369_123_8f64, clipped),
+        );
+        let mut sum = 1f64;
+        #[unroll]
+        for term in 0..14u32 {
+            sum = fma(sum * rest, comptime![1.0 / f64::from(14 - term)], 1f64);
+        }
+        let half = twos / 2;
+        Sum::cast_from(sum * power_of_two(half) * power_of_two(twos - half))
+    }
+}
+
+#[cube]
+fn power_of_two(exponent: i32) -> f64 {
+    f64::reinterpret(u64::cast_from(exponent + 1023) << 52)
+}
+
 #[cube]
 fn combine_values(p: &mut Combining, cube: usize) {
     await_inputs();
@@ -65,10 +98,14 @@ fn combine_values(p: &mut Combining, cube: usize) {
             let input = p.x.get_if(index, index < p.x_len);
             sum = select(term == start, input, sum + input);
         }
-        if comptime![p.has_weights] {
+        if comptime![p.finish == Finish::Exponential] {
+            sum = exponential(p.weights.at(run) - sum);
+        } else if comptime![p.finish == Finish::Quotient] {
+            sum = p.weights.at(run) / sum;
+        } else if comptime![p.has_weights] {
             sum = number::mul(p.weights.at(run), sum);
         }
-        if comptime![p.is_modulus] {
+        if comptime![p.finish == Finish::Modulus] {
             sum = modulus(sum);
         }
         let row = if comptime![p.has_into] { usize::cast_from(p.into[run]) - p.base } else { run };
@@ -105,7 +142,7 @@ pub unsafe fn combine(
         has_from: how.from.is_some(),
         has_into: how.into.is_some(),
         has_weights: !weights.is_empty(),
-        is_modulus: how.is_modulus,
+        finish: how.finish,
     };
     // SAFETY: as the caller promises; indices are checked.
     unsafe {

@@ -16,6 +16,7 @@ mod cube;
 pub mod library;
 mod primitives;
 mod runtime;
+pub mod spmm;
 pub mod spmv;
 
 mod workspace;

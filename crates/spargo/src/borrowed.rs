@@ -15,7 +15,7 @@ pub struct PatternRef<'a> {
 
 /// `structure` with no more than `len` indices.
 #[inline]
-fn trimmed(structure: Structure<View<'_>>, len: usize) -> Result<Structure<View<'_>>> {
+pub(crate) fn trimmed(structure: Structure<View<'_>>, len: usize) -> Result<Structure<View<'_>>> {
     let trim = |role, array: View<'_>| if role == Role::Indices { len.min(array.len()) } else { array.len() };
     Ok(structure.with(structure.layout.try_map(|role, array| array.slice(0..trim(role, array)))?))
 }
@@ -55,6 +55,12 @@ impl<'a> PatternRef<'a> {
 pub(crate) fn leading_values(values: View<'_>, entries: usize) -> Result<View<'_>> {
     let short = |_| Error::Shape(format!("the pattern has {entries} entries, but there are {} values", values.len()));
     values.slice(0..entries).map_err(short)
+}
+
+impl<'a> From<PatternRef<'a>> for Structure<View<'a>> {
+    fn from(pattern: PatternRef<'a>) -> Self {
+        pattern.structure
+    }
 }
 
 /// A matrix of any format over borrowed arrays.
@@ -135,6 +141,11 @@ impl<'a> MatrixRef<'a> {
 
     pub(crate) fn validated(&self, cx: &Context) -> Result<Self> {
         if self.is_validated { cx.check_place(self.values).map(|()| *self) } else { Self::new(cx, self.parts()) }
+    }
+
+    /// For as many values as it has.
+    pub(crate) fn with_other_values(&self, values: View<'a>) -> Self {
+        Self { values, ..*self }
     }
 
     /// The transpose over the same arrays, such as CSC for CSR. Pairs and the ELL formats have none.

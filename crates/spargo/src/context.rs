@@ -133,20 +133,21 @@ impl Context {
         self.stream().map_or_else(|| array.0.on_host().map(drop), |stream| array.0.on_gpu(stream.gpu()).map(drop))
     }
 
-    /// Lends an array that holds anything. On a GPU it is part of the workspace, so this can be captured.
-    pub(crate) fn with_scratch(
+    /// Lends arrays that hold anything. On a GPU they are part of the workspace, so this can be captured.
+    pub(crate) fn with_scratch<const N: usize>(
         &mut self,
-        dtype: Dtype,
-        len: usize,
-        work: impl FnOnce(&mut Self, ViewMut<'_>) -> Result<()>,
+        arrays: [(Dtype, usize); N],
+        work: impl FnOnce(&mut Self, [ViewMut<'_>; N]) -> Result<()>,
     ) -> Result<()> {
         let Backend::Gpu(stream, workspace) = &mut self.0 else {
-            let mut scratch = self.allocate(dtype, len)?;
-            return work(self, scratch.view_mut());
+            let mut scratch =
+                arrays.into_iter().map(|(dtype, len)| self.allocate(dtype, len)).collect::<Result<Vec<_>>>()?;
+            let mut views = scratch.iter_mut().map(Array::view_mut);
+            return work(self, std::array::from_fn(|_| views.next().expect("one for each array")));
         };
-        let ([scratch], inner) = workspace.carve_outer(stream, [(dtype, len)])?;
+        let (scratch, inner) = workspace.carve_outer(stream, arrays)?;
         let mut cx = Self(Backend::Gpu(stream.clone(), mem::take(inner)));
-        let result = work(&mut cx, ViewMut(Place::Gpu(stream.gpu(), scratch)));
+        let result = work(&mut cx, scratch.map(|array| ViewMut(Place::Gpu(stream.gpu(), array))));
         if let Backend::Gpu(_, used) = cx.0 {
             *inner = used;
         }

@@ -3,8 +3,8 @@
 //! A result keeps the format of a CSR, CSC or COO matrix or of a vector. From any other it is CSR.
 
 use spargo_core::{
-    Combination, Csr, Dtype, Error, Format, HostVec, Layout, Number, Op, Parts, Result, Sortedness, Storage, Triangle,
-    formula::Expr,
+    Combination, Csr, Dtype, Error, Finish, Format, HostVec, Layout, Number, Op, Parts, Result, Sortedness, Storage,
+    Triangle, formula::Expr,
 };
 
 use crate::{
@@ -60,7 +60,7 @@ impl Lines<'_> {
         let values = self.csr.values.view();
         let (mut moduli, sum) = (cx.allocate(Dtype::F64, values.len())?, values.dtype().common(Dtype::F64));
         cx.combine(
-            Combination { is_modulus: true, ..Combination::plain(values.len(), sum) },
+            Combination { finish: Finish::Modulus, ..Combination::plain(values.len(), sum) },
             Operands::new(values, &mut moduli),
         )?;
         cx.map(Dtype::I64, values.len(), |f, entry| f.input(&moduli).at(entry) & i64::MAX)

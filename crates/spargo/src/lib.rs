@@ -2,7 +2,7 @@
 //!
 //! Work runs in a [`Context`] on a [`Device`]. A matrix of any [`Format`] either owns its arrays ([`Matrix`]) and packs
 //! itself into the fastest layout, or borrows them ([`MatrixRef`]), which has conversions, indexing and the like. The
-//! [`spmv`] module has the three ways to multiply, and [`vector`] the operations on sparse vectors.
+//! [`spmv`] and [`spmm`] modules have the three ways to multiply, and [`vector`] the operations on sparse vectors.
 //!
 //! ```
 //! use spargo::{Context, Device, Dtype, Format, Matrix, Op, Parts, spmv::Operands};
@@ -32,6 +32,7 @@ pub mod interop;
 mod matrix;
 mod primitives;
 mod select;
+pub mod spmm;
 pub mod spmv;
 mod validate;
 pub mod vector;
@@ -47,7 +48,7 @@ pub use select::Select;
 pub use spargo_core::{
     Base, Block, Csr, Dtype, Error, Format, HostSlice, HostSliceMut, HostVec, Layout, Number, Op, Order, Parts,
     Pattern, Result, Role, Scalar, Sortedness, Storage, Strided, Structure, Symmetry, Triangle, bf16, c32, c64, f16,
-    reference,
+    reference, with_type,
 };
 pub use spargo_cpu::Isa;
 pub use spargo_gpu::Graph;

@@ -9,15 +9,61 @@ use spargo_core::{Dtype, Error, Format, HostSlice, HostVec, Op, Parts, Result, R
 
 use crate::{
     Array, Context, MatrixRef, ViewMut,
+    spmm::{self, Dense},
     spmv::{self, Operands, Packed, PlanOptions},
 };
 
-/// The plan of one op.
-#[derive(Default)]
-struct Slot {
-    plan: OnceLock<Packed>,
+/// The plan of one operation and op.
+struct Slot<P> {
+    plan: OnceLock<P>,
     /// Held while packing, so that threads do it once. It says whether the last attempt ran out of memory.
     lacked_memory: Mutex<bool>,
+}
+
+impl<P> Default for Slot<P> {
+    fn default() -> Self {
+        Self { plan: OnceLock::new(), lacked_memory: Mutex::new(false) }
+    }
+}
+
+impl<P> Slot<P> {
+    fn prepare(&self, pack: impl FnOnce() -> Result<P>) -> Result<&P> {
+        let mut lacked_memory = self.lacked_memory.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = self.plan.get() {
+            return Ok(plan);
+        }
+        let packed = pack();
+        *lacked_memory = matches!(packed, Err(Error::OutOfMemory { .. }));
+        packed.map(|plan| self.plan.get_or_init(|| plan))
+    }
+
+    /// The plan, unless now is no time to make one.
+    fn plan(&self, cx: &Context, pack: impl FnOnce() -> Result<P>) -> Result<Option<&P>> {
+        let unpacked = |reason| {
+            tracing::warn!("the matrix is not packed, because {reason}: running one-shot");
+            Ok(None)
+        };
+        if let Some(plan) = self.plan.get() {
+            return Ok(Some(plan));
+        }
+        if cx.stream().map_or(Ok(false), |stream| stream.is_capturing())? {
+            return unpacked("a graph is being captured");
+        }
+        // Only `prepare` tries again, so that products do not each pay for a failed attempt.
+        if *self.lacked_memory.lock().unwrap_or_else(PoisonError::into_inner) {
+            return Ok(None);
+        }
+        match self.prepare(pack) {
+            Err(Error::OutOfMemory { .. }) => unpacked("memory is short"),
+            plan => plan.map(Some),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Slots {
+    spmv: Slot<Packed>,
+    spmm: Slot<spmm::Packed>,
 }
 
 /// A validated matrix of any format that owns its arrays. It packs itself for each op on first use.
@@ -28,7 +74,7 @@ pub struct Matrix {
     /// The indices that are in use, if that may be fewer than there are.
     used: usize,
     sortedness: Sortedness,
-    slots: Box<[Slot; Op::ALL.len()]>,
+    slots: Box<[Slots; Op::ALL.len()]>,
 }
 
 impl Matrix {
@@ -97,49 +143,48 @@ impl Matrix {
 
     /// A real matrix is its own conjugate.
     #[inline]
-    fn slot(&self, op: Op) -> (Op, &Slot) {
+    fn slot(&self, op: Op) -> (Op, &Slots) {
         let op = Op::new(op.transposes(), op.conjugates() && self.dtype().is_complex());
         (op, &self.slots[op as usize])
     }
 
-    /// Packs the matrix for `op` now, if it is not packed yet, and returns the plan.
+    /// Packs the matrix for SpMV with `op` now, if it is not packed yet, and returns the plan.
     pub fn prepare(&self, cx: &Context, op: Op) -> Result<&Packed> {
-        let (op, slot) = self.slot(op);
-        let mut lacked_memory = slot.lacked_memory.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(plan) = slot.plan.get() {
-            return Ok(plan);
-        }
-        let packed = Packed::new(cx, op, self.view(), PlanOptions::default());
-        *lacked_memory = matches!(packed, Err(Error::OutOfMemory { .. }));
-        packed.map(|plan| slot.plan.get_or_init(|| plan))
+        let (op, slots) = self.slot(op);
+        slots.spmv.prepare(|| Packed::new(cx, op, self.view(), PlanOptions::default()))
     }
 
-    /// The plan for `op`, unless now is no time to make one.
-    fn plan(&self, cx: &Context, op: Op) -> Result<Option<&Packed>> {
-        let unpacked = |reason| {
-            tracing::warn!("the matrix is not packed, because {reason}: running one-shot");
-            Ok(None)
-        };
-        if cx.stream().map_or(Ok(false), |stream| stream.is_capturing())? {
-            return unpacked("a graph is being captured");
+    /// As [`Matrix::prepare`], for SpMM. A matrix that lies by the rows of `op(A)` needs no plan.
+    pub fn prepare_spmm(&self, cx: &Context, op: Op) -> Result<Option<&spmm::Packed>> {
+        let ((op, slots), is_direct) = (self.slot(op), spmm::is_direct(op, self.view())?);
+        (!is_direct)
+            .then(|| slots.spmm.prepare(|| spmm::Packed::new(cx, op, self.view(), PlanOptions::default())))
+            .transpose()
+    }
+
+    /// `C = α·op(A)·B + β·C`, packed as for [`Matrix::spmv`].
+    pub fn spmm(&self, cx: &mut Context, op: Op, operands: spmm::Operands<'_>) -> Result<()> {
+        let ((op, slots), a) = (self.slot(op), self.view());
+        operands.check(op.shape(self.shape().0, self.shape().1), self.dtype(), 1)?;
+        if let spmm::Operands { alpha, b: b @ Dense { cols: 1, conjugates: false, .. }, beta, .. } = operands {
+            return self.spmv(cx, op, Operands { alpha, x: b.column(), beta, y: operands.c.column() });
         }
-        // Only `prepare` tries again, so that products do not each pay for a failed attempt.
-        if *self.slot(op).1.lacked_memory.lock().unwrap_or_else(PoisonError::into_inner) {
-            return Ok(None);
-        }
-        match self.prepare(cx, op) {
-            Err(Error::OutOfMemory { .. }) => unpacked("memory is short"),
-            plan => plan.map(Some),
+        let plan = (!spmm::is_direct(op, a)?)
+            .then(|| slots.spmm.plan(cx, || spmm::Packed::new(cx, op, a, PlanOptions::default())));
+        match plan.transpose()?.flatten() {
+            Some(plan) => plan.run(cx, operands),
+            None => spmm::one_shot(cx, op, a, operands),
         }
     }
 
     /// `y = α·op(A)·x + β·y`, packed. Unprepared under graph capture, or with no memory to pack, it runs one-shot.
     pub fn spmv(&self, cx: &mut Context, op: Op, operands: Operands<'_>) -> Result<()> {
-        if let Some(plan) = self.slot(op).1.plan.get() {
+        let (op, Slots { spmv: slot, .. }) = self.slot(op);
+        if let Some(plan) = slot.plan.get() {
             return plan.run(cx, operands);
         }
         operands.check(op.shape(self.shape().0, self.shape().1), self.dtype())?;
-        match self.plan(cx, op)? {
+        match slot.plan(cx, || Packed::new(cx, op, self.view(), PlanOptions::default()))? {
             Some(plan) => plan.run(cx, operands),
             None => spmv::one_shot(cx, op, self.view(), operands),
         }

@@ -16,7 +16,7 @@ pub(crate) const INDEX_TYPES: [(Dtype, Dtype); 3] =
 
 pub(crate) const NAN: Number = Number::Float(c64::new(f64::NAN, f64::NAN));
 
-fn random_number(rng: &mut Rng, dtype: Dtype) -> Number {
+pub(crate) fn random_number(rng: &mut Rng, dtype: Dtype) -> Number {
     if dtype.is_integer() {
         return Number::Int(rng.i64(..) >> (64 - 8 * dtype.size()));
     }

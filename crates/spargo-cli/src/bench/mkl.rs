@@ -8,18 +8,20 @@ use std::{
 
 use anyhow::{Context as _, Result, ensure};
 use libloading::Library;
-use spargo::{Context, Dtype, Number, Scalar, Storage, c32, c64};
+use spargo::{Array, Context, Csr, Dtype, Op, Order, Scalar, Storage, c32, c64, with_type};
 
 use super::{
     case::Case,
     clock::Timing,
     peer::{Attempt, Cleanup, Peer, Vendor, call, check, pointer},
+    wide::Wide,
 };
 
 type Handle = *mut c_void;
 
 const NON_TRANSPOSE: c_int = 10;
 const BASE_ZERO: c_int = 0;
+const ROW_MAJOR: c_int = 101;
 const MEMORY_AGGRESSIVE: c_int = 81;
 const INTERFACE_LP64: c_int = 0;
 /// Enough expected calls for any optimisation to pay.
@@ -60,30 +62,105 @@ impl Mkl {
         Ok(Self { library, threads, version: version.trim_end_matches("-Product").into() })
     }
 
-    fn time<T: Scalar>(&self, cx: &mut Context, case: &mut Case<'_>, letter: char, optimises: bool) -> Result<Timing> {
-        let (library, pattern, op) = (self.library, &case.a.pattern, NON_TRANSPOSE + case.op as c_int);
+    /// A handle on `a`, whose arrays must outlive it.
+    fn matrix(&self, a: &Csr<Array>) -> Result<(Handle, Cleanup<impl FnMut() + use<>>)> {
+        let (Csr { pattern, values }, mut matrix) = (a, ptr::null_mut::<c_void>());
         ensure!(pattern.offsets.dtype() == Dtype::I32, "the matrix needs 64-bit offsets");
-        let (mut matrix, starts) = (ptr::null_mut(), pointer(&pattern.offsets)?.cast::<c_int>());
+        let (starts, [rows, cols]) =
+            (pointer(&pattern.offsets)?.cast::<c_int>(), [pattern.rows, pattern.cols].map(c_int::try_from));
+        // SAFETY: the signature is the header's, and `matrix` is a live output.
+        unsafe {
+            call!(
+                self.library,
+                &named(values.dtype(), "create_csr")?,
+                &mut matrix,
+                BASE_ZERO,
+                rows?,
+                cols?,
+                starts,
+                starts.add(1),
+                pointer(&pattern.indices)?,
+                pointer(values)?
+            )
+        }?;
+        Ok((matrix, self.owning(matrix)))
+    }
+
+    fn owning(&self, matrix: Handle) -> Cleanup<impl FnMut() + use<>> {
+        let library = self.library;
+        // SAFETY: the handle is live, and this is its only owner.
+        let destroy = move || unsafe { call!(library, "mkl_sparse_destroy", matrix) };
+        Cleanup(move || drop(destroy()))
+    }
+
+    /// # Safety
+    /// The handle must be live.
+    unsafe fn optimise(&self, matrix: Handle) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            call!(self.library, "mkl_sparse_set_memory_hint", matrix, MEMORY_AGGRESSIVE)?;
+            call!(self.library, "mkl_sparse_optimize", matrix)
+        }
+    }
+
+    fn time_spmv<T: Scalar>(&self, cx: &mut Context, case: &mut Case<'_>, optimises: bool) -> Result<Timing> {
+        let ((matrix, _matrix), op, name) =
+            (self.matrix(&case.a)?, NON_TRANSPOSE + case.op as c_int, named(T::DTYPE, "mv")?);
+        let ([one, zero], x, y) = ([1, 0].map(Scalar::cast::<T>), pointer(&case.vectors.x)?, pointer(&case.vectors.y)?);
         // SAFETY: the signatures are the header's, and the case's arrays outlive the handle.
         unsafe {
-            call!(library, &format!("mkl_sparse_{letter}_create_csr"), &mut matrix => *mut Handle, BASE_ZERO => c_int,
-                pattern.rows.try_into()? => c_int, pattern.cols.try_into()? => c_int, starts => *mut c_int,
-                starts.add(1) => *mut c_int, pointer(&pattern.indices)? => Handle, pointer(&case.a.values)? => Handle)?;
-            let destroy = || call!(library, "mkl_sparse_destroy", matrix => Handle);
-            let _matrix = Cleanup(|| drop(destroy()));
             if optimises {
-                call!(library, "mkl_sparse_set_mv_hint", matrix => Handle, op => c_int, GENERAL => Descriptor, EXPECTED_CALLS => c_int)?;
-                call!(library, "mkl_sparse_set_memory_hint", matrix => Handle, MEMORY_AGGRESSIVE => c_int)?;
-                call!(library, "mkl_sparse_optimize", matrix => Handle)?;
+                call!(self.library, "mkl_sparse_set_mv_hint", matrix, op, GENERAL, EXPECTED_CALLS)?;
+                self.optimise(matrix)?;
             }
-            let name = format!("mkl_sparse_{letter}_mv");
-            let multiply = library
-                .get::<unsafe extern "C" fn(c_int, T, Handle, Descriptor, Handle, T, Handle) -> c_int>(name.as_str())?;
-            let [one, zero] = [1, 0].map(|number| T::from_number(Number::Int(number)));
-            let (x, y) = (pointer(&case.vectors.x)?, pointer(&case.vectors.y)?);
+            let multiply = self.library.get::<unsafe extern "C" fn(_, _, _, _, _, _, _) -> c_int>(name.as_str())?;
             Ok(case.vectors.time(cx, |_, _, _| check(&name, multiply(op, one, matrix, GENERAL, x, zero, y)))?.0)
         }
     }
+
+    fn time_spmm<T: Scalar>(&self, cx: &mut Context, case: &mut Wide<'_>, op: Op, optimises: bool) -> Result<Timing> {
+        let ((matrix, _matrix), op, name) =
+            (self.matrix(&case.a)?, NON_TRANSPOSE + op as c_int, named(T::DTYPE, "mm")?);
+        let ([one, zero], b, c) = ([1, 0].map(Scalar::cast::<T>), pointer(&case.b.data)?, pointer(&case.c.data)?);
+        let (layout, width) =
+            (ROW_MAJOR + c_int::from(case.order == Order::ColumnMajor), c_int::try_from(case.b.cols)?);
+        let [ldb, ldc] = [&case.b, &case.c].map(|matrix| matrix.strides.0.max(matrix.strides.1) as c_int);
+        // SAFETY: the signatures are the header's, and the case's arrays outlive the handle.
+        unsafe {
+            if optimises {
+                call!(self.library, "mkl_sparse_set_mm_hint", matrix, op, GENERAL, layout, width, EXPECTED_CALLS)?;
+                self.optimise(matrix)?;
+            }
+            let multiply =
+                self.library.get::<unsafe extern "C" fn(_, _, _, _, _, _, _, _, _, _, _) -> c_int>(name.as_str())?;
+            Ok(case
+                .time(cx, true, |_, _| {
+                    check(&name, multiply(op, one, matrix, GENERAL, layout, b, width, ldb, zero, c, ldc))
+                })?
+                .0)
+        }
+    }
+
+    /// Times a plain handle and an optimised one. That copies the values, so it is a packed plan.
+    fn both_ways(&self, mut time: impl FnMut(bool) -> Result<Timing>) -> Vec<Attempt> {
+        let attempts = [("plain", 0, false), ("optimised", 2, true)]
+            .map(|(name, mode, optimises)| Attempt::new(name, mode, time(optimises)));
+        self.rest();
+        attempts.to_vec()
+    }
+
+    fn rest(&self) {
+        if self.threads > 1 {
+            thread::sleep(SPIN_DOWN);
+        }
+    }
+}
+
+/// The name of a routine that has one version for each type.
+fn named(dtype: Dtype, routine: &str) -> Result<String> {
+    let letter =
+        [Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64].into_iter().zip("sdcz".chars()).find(|pair| pair.0 == dtype);
+    Ok(format!("mkl_sparse_{}_{routine}", letter.with_context(|| format!("MKL has no {dtype}"))?.1))
 }
 
 impl Peer for Mkl {
@@ -99,19 +176,11 @@ impl Peer for Mkl {
         if case.blocks.is_some() {
             return Vec::new();
         }
-        // An optimised handle copies the values, so it is a packed plan.
-        let attempts = [("plain", 0, false), ("optimised", 2, true)].map(|(name, mode, optimises)| {
-            let timing = match case.a.values.dtype() {
-                Dtype::F32 => self.time::<f32>(cx, case, 's', optimises),
-                Dtype::F64 => self.time::<f64>(cx, case, 'd', optimises),
-                Dtype::C32 => self.time::<c32>(cx, case, 'c', optimises),
-                _ => self.time::<c64>(cx, case, 'z', optimises),
-            };
-            Attempt::new(name, mode, timing)
-        });
-        if self.threads > 1 {
-            thread::sleep(SPIN_DOWN);
-        }
-        attempts.to_vec()
+        self.both_ways(|optimises| with_type!(case.a.values.dtype(), T in [f32, f64, c32, c64] => self.time_spmv::<T>(cx, case, optimises)))
+    }
+
+    fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {
+        let Some(op) = case.op.filter(|_| case.a.values.dtype() != Dtype::F16) else { return Vec::new() };
+        self.both_ways(|optimises| with_type!(case.a.values.dtype(), T in [f32, f64, c32, c64] => self.time_spmm::<T>(cx, case, op, optimises)))
     }
 }

@@ -7,16 +7,18 @@ mod cusparse;
 mod mkl;
 mod peer;
 mod report;
+mod wide;
 
 use std::{
     fs,
     io::{self, Write},
+    num::NonZero,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use spargo::{Context, Csr, Device, Dtype, Format, HostSlice, HostVec, MatrixRef, Op, Storage};
+use spargo::{Context, Csr, Device, Dtype, Format, HostSlice, HostVec, MatrixRef, Op, Order, Storage};
 use spargo_check::spmv::{Mode, random_array};
 use spargo_io::generate::GENERATORS;
 
@@ -25,11 +27,14 @@ use self::{
     conversion::{BLOCK, CONVERSIONS, padded},
     peer::{Peer, Vendor},
     report::{Details, Record},
+    wide::Wide,
 };
 use crate::input::Input;
 
 /// The products that can be timed, beside the [`CONVERSIONS`].
 const PRODUCTS: [&str; 3] = ["spmv", "spmv_t", "spmv_bsr"];
+/// Those with dense matrices, and the op of each SpMM.
+const WIDE: [(&str, Option<Op>); 3] = [("spmm", Some(Op::None)), ("spmm_t", Some(Op::Transpose)), ("sddmm", None)];
 
 /// One matrix from each generator, small enough for a quick look.
 const QUICK: [&str; 9] = [
@@ -74,9 +79,16 @@ pub struct Args {
     /// The library to time beside Spargo [default: cusparse on CUDA and mkl on the CPU, if found]
     #[arg(long)]
     vs: Option<Vendor>,
-    /// The type of the values; complex matrices take the complex type of the same precision
-    #[arg(long, default_value = "f64", value_parser = ["f32", "f64"])]
-    dtype: String,
+    /// The type of the values; complex matrices take the complex type of the same precision [default: f32 for
+    /// spmm and sddmm, otherwise f64]
+    #[arg(long, value_parser = ["f16", "f32", "f64", "c32", "c64"])]
+    dtype: Option<String>,
+    /// The columns of the dense matrices in spmm and sddmm, parted by commas
+    #[arg(long, value_delimiter = ',', default_value = "8,32,128")]
+    widths: Vec<NonZero<usize>>,
+    /// Lay those matrices out column by column
+    #[arg(long)]
+    column_major: bool,
     /// Print JSON, in place of the table
     #[arg(long)]
     json: bool,
@@ -89,7 +101,7 @@ impl Args {
     fn work(&self) -> Result<(Vec<&'static str>, Vec<PathBuf>)> {
         let (mut ops, mut names) = (PRODUCTS[..2].to_vec(), self.names.clone());
         let conversions = CONVERSIONS.each_ref().map(|conversion| conversion.name);
-        let known = [&PRODUCTS[..], &conversions].concat();
+        let known = [&PRODUCTS[..], &WIDE.map(|wide| wide.0), &conversions].concat();
         let is_word = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_,".contains(c));
         if let Some(first) = self.names.first().and_then(|first| first.to_str()).filter(is_word) {
             let find = |word| {
@@ -113,12 +125,15 @@ impl Args {
     }
 }
 
-fn load(name: &Path, precision: Dtype) -> Result<Csr<HostVec>> {
-    let mut a = Input::load(name)?.into_sparse()?;
-    let dtype = Dtype::ALL
-        .into_iter()
-        .find(|dtype| dtype.real() == precision && dtype.is_complex() == a.values.dtype().is_complex());
-    a.values = a.values.view().cast(dtype.unwrap_or(precision))?;
+/// `a` in the precision of `wanted`, and complex if either is.
+fn with_values_of(mut a: Csr<HostVec>, wanted: Dtype) -> Result<Csr<HostVec>> {
+    let dtype = if a.values.dtype().is_complex() { wanted.common(Dtype::C32) } else { wanted };
+    // A matrix's own values may pass the range of f16.
+    a.values = if dtype == Dtype::F16 {
+        random_array(&mut fastrand::Rng::with_seed(2), dtype, a.values.len())?
+    } else {
+        a.values.view().cast(dtype)?
+    };
     Ok(a)
 }
 
@@ -137,6 +152,7 @@ fn measure(
     peer: Option<&dyn Peer>,
     a: &Csr<HostVec>,
     ops: &[&str],
+    args: &Args,
     blank: &Record,
 ) -> Result<Vec<Record>> {
     let conversion = |op: &str| CONVERSIONS.iter().find(|conversion| conversion.name == op);
@@ -151,6 +167,12 @@ fn measure(
                 let slot = &mut cases[usize::from(has_blocks(op))];
                 let case = slot.take().map_or_else(|| Case::new(cx, a, Op::None), Ok)?;
                 return Ok(conversion.measure(cx, peer, slot.insert(case), blank.clone())?.into_iter().collect());
+            }
+            if let Some(&(_, op)) = WIDE.iter().find(|wide| wide.0 == op) {
+                let order = if args.column_major { Order::ColumnMajor } else { Order::RowMajor };
+                let widths =
+                    args.widths.iter().map(|width| Wide::new(cx, a, op, width.get(), order)?.measure(cx, peer, &blank));
+                return Ok(widths.collect::<Result<Vec<_>>>()?.concat());
             }
             if !has_blocks(op) {
                 return time_csr(cx, peer, a, Op::new(op == "spmv_t", false), &blank);
@@ -185,6 +207,9 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
     let read_old = |path: &PathBuf| -> Result<Vec<Record>> { Ok(serde_json::from_slice(&fs::read(path)?)?) };
     let old =
         args.compare.as_ref().map(|path| read_old(path).with_context(|| path.display().to_string())).transpose()?;
+    let is_wide = ops.iter().all(|op| WIDE.iter().any(|wide| wide.0 == *op));
+    let dtype = args.dtype.as_deref().unwrap_or(if is_wide { "f32" } else { "f64" }).parse()?;
+    ensure!(is_wide || dtype != Dtype::F16, "only spmm and sddmm are timed in f16");
     let cx = &mut Context::new(device)?;
     let peer = peer::open(args.vs, cx)?;
     let bandwidth = clock::copy_bandwidth(cx)?;
@@ -196,7 +221,7 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
         let file = name.file_name().unwrap_or_default().to_string_lossy();
         let matrix = file.split(".mtx").next().unwrap_or_default();
         bar.set_message(matrix.to_owned());
-        let a = load(name, args.dtype.parse()?)?;
+        let a = with_values_of(Input::load(name)?.into_sparse()?, dtype)?;
         ensure!(!a.values.is_empty(), "{matrix} has no entries to time");
 
         let blank = Record {
@@ -212,7 +237,7 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
             },
             ..Record::default()
         };
-        records.extend(measure(cx, peer.as_deref(), &a, &ops, &blank)?);
+        records.extend(measure(cx, peer.as_deref(), &a, &ops, args, &blank)?);
     }
     report::compare(&mut records, old.as_deref().unwrap_or_default());
     let text = if args.json { serde_json::to_string_pretty(&records)? } else { report::table(&records) };

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use spargo::{Context, View};
 
-use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl};
+use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl, wide::Wide};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Vendor {
@@ -46,6 +46,9 @@ pub trait Peer {
 
     /// Times each of its algorithms on `case`, starting with the default one.
     fn attempts(&self, cx: &mut Context, case: &mut Case<'_>) -> Vec<Attempt>;
+
+    /// The same for SpMM or SDDMM.
+    fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt>;
 
     /// Times each of its ways to do `job`. It may have none.
     fn conversions(&self, _cx: &mut Context, _job: &mut Job<'_>) -> Vec<Attempt> {

@@ -19,6 +19,8 @@ pub struct Record {
     pub error: f64,
     #[serde(default)]
     pub random_values: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub width: Option<usize>,
     #[serde(flatten, default)]
     pub details: Details,
 }
@@ -68,8 +70,10 @@ impl Record {
 /// Notes in each record the time of its counterpart in `old`.
 pub fn compare(records: &mut [Record], old: &[Record]) {
     for record in records {
-        let is_same =
-            |old: &&Record| (old.kind(), &old.matrix, &old.dtype) == (record.kind(), &record.matrix, &record.dtype);
+        let is_same = |old: &&Record| {
+            (old.kind(), &old.matrix, &old.dtype, old.width)
+                == (record.kind(), &record.matrix, &record.dtype, record.width)
+        };
         record.details.old_time_us = old.iter().find(is_same).map(|old| old.time_us);
     }
 }
@@ -85,9 +89,10 @@ fn times(ratio: f64) -> String {
 /// A heading, and a record's cell. A column in which no record has a cell is left out.
 type Column = (&'static str, fn(&Record) -> Option<String>);
 
-const COLUMNS: [Column; 14] = [
+const COLUMNS: [Column; 15] = [
     ("matrix", |r| Some(r.matrix.clone())),
     ("entries", |r| Some(r.details.nnz.to_string())),
+    ("width", |r| r.width.map(|width| width.to_string())),
     ("µs", |r| Some(micros(r.time_us))),
     ("peer µs", |r| r.peer.as_ref().map(|_| r.peer_time_us.map_or("failed".into(), micros))),
     ("speed-up", |r| r.over_peer().map(times)),

@@ -15,6 +15,7 @@ use spargo_core::{
 use super::{Operands, driver::with_buffers, scatter::accumulate};
 use crate::{
     Cpu,
+    bands::Walker,
     dense::{Output, adjacent},
     lanes::{LANES, Sum, with_sum},
 };
@@ -25,65 +26,16 @@ const TASK: usize = 1 << 15;
 const SIDE_BY_SIDE: usize = 512;
 
 struct Reader<'a, T: Clone> {
-    bands: Bands<HostSlice<'a>>,
+    walker: Walker<'a>,
     values: Cow<'a, [T]>,
-    diagonals: RangeInclusive<i64>,
 }
 
 impl<T: Sum> Reader<'_, T> {
-    /// The slots of `band`, inside the arrays whatever the offsets hold.
-    #[inline(always)]
-    fn slots(&self, band: usize) -> Range<usize> {
-        let Geometry { span, slots, offset_base, .. } = self.bands.geometry;
-        let at = |offsets: HostSlice<'_>| offsets.position(band).wrapping_sub(offset_base).min(slots);
-        self.bands.bounds.map_or(band * span..(band + 1) * span, |(starts, ends)| at(starts)..at(ends))
-    }
-
-    /// The columns of `slot` and its first value, unless it is padding.
-    #[inline(always)]
-    fn link(&self, band: usize, slot: usize) -> Option<(Range<usize>, usize)> {
-        let Geometry { base, index_limit, lookup, width, cols, first_value, strides, .. } = self.bands.geometry;
-        let index = self.bands.indices.map_or(slot, |indices| indices.position(slot).wrapping_sub(base));
-        let (column, place) = if lookup == Lookup::Value { (slot, index) } else { (index, slot) };
-        let value = first_value.wrapping_add(band * strides[0]).wrapping_add(place.wrapping_mul(strides[1]));
-        (index < index_limit).then(|| (column * width..cols.min((column + 1) * width), value))
-    }
-
-    /// Calls `visit` with the row in the band, the column and the value of each term of these rows.
-    #[inline(always)]
-    fn each(&self, band: usize, rows: Range<usize>, mut visit: impl FnMut(usize, usize, T)) {
-        let Geometry { height, is_interleaved, strides: [.., down, across], .. } = self.bands.geometry;
-        let (slots, values) = (self.slots(band), &*self.values);
-        let mut visit = |row: usize, col: usize, value: usize| {
-            if self.diagonals.contains(&(col as i64 - (band * height + row) as i64)) {
-                visit(row, col, values[value]);
-            }
-        };
-        if is_interleaved {
-            for first in slots.clone().step_by(height) {
-                for row in rows.start..rows.end.min(slots.end - first) {
-                    if let Some((cols, value)) = self.link(band, first + row) {
-                        visit(row, cols.start, value);
-                    }
-                }
-            }
-            return;
-        }
-        for (cols, first) in slots.filter_map(|slot| self.link(band, slot)) {
-            for row in rows.clone() {
-                let first = first.wrapping_add(row.wrapping_mul(down));
-                cols.clone()
-                    .zip(0usize..)
-                    .for_each(|(col, j)| visit(row, col, first.wrapping_add(j.wrapping_mul(across))));
-            }
-        }
-    }
-
     /// The sums of a band of square blocks, which stay in registers.
     #[inline(always)]
     fn square<const N: usize>(&self, band: usize, x: &[T]) -> [T; N] {
-        let ([.., down, across], mut sums) = (self.bands.geometry.strides, [T::ZERO; N]);
-        for (cols, first) in self.slots(band).filter_map(|slot| self.link(band, slot)) {
+        let ([.., down, across], mut sums) = (self.walker.bands.geometry.strides, [T::ZERO; N]);
+        for (cols, first) in self.walker.slots(band).filter_map(|slot| self.walker.link(band, slot)) {
             let block = &self.values[first..=first + (N - 1) * (down + across)];
             let mut add =
                 |j: usize, input: T| sums = array::from_fn(|i| sums[i].plus(block[i * down + j * across].times(input)));
@@ -98,8 +50,8 @@ impl<T: Sum> Reader<'_, T> {
     /// Adds to the sums of these rows, for slots whose rows or whose columns are adjacent in memory.
     #[inline(always)]
     fn wide<S: Simd>(&self, simd: S, band: usize, rows: Range<usize>, x: &[T], sums: &mut [T]) {
-        let [.., down, across] = self.bands.geometry.strides;
-        for (cols, first) in self.slots(band).filter_map(|slot| self.link(band, slot)) {
+        let [.., down, across] = self.walker.bands.geometry.strides;
+        for (cols, first) in self.walker.slots(band).filter_map(|slot| self.walker.link(band, slot)) {
             let (x, first) = (&x[cols], first.wrapping_add(rows.start.wrapping_mul(down)));
             let line = |number: usize, stride: usize, len: usize| {
                 &self.values[first.wrapping_add(number.wrapping_mul(stride))..][..len]
@@ -127,8 +79,8 @@ impl<T: Sum> Reader<'_, T> {
 
     /// Sets the sums of these rows of `band`, which start as zeros.
     fn sums(&self, cpu: &Cpu, band: usize, rows: Range<usize>, x: &[T], sums: &mut [T]) {
-        let Geometry { height, width, lookup, strides: [.., down, across], .. } = self.bands.geometry;
-        let is_whole = self.diagonals == ALL_DIAGONALS;
+        let Geometry { height, width, lookup, strides: [.., down, across], .. } = self.walker.bands.geometry;
+        let is_whole = self.walker.diagonals == ALL_DIAGONALS;
         match if is_whole && height == width && lookup == Lookup::Column { height } else { 0 } {
             2 => sums.copy_from_slice(&self.square::<2>(band, x)[rows]),
             3 => sums.copy_from_slice(&self.square::<3>(band, x)[rows]),
@@ -136,18 +88,18 @@ impl<T: Sum> Reader<'_, T> {
             _ if is_whole && (down == 1 && height >= LANES / 2 || across == 1 && width >= LANES) => {
                 dispatch!(cpu.level, simd => self.wide(simd, band, rows, x, sums));
             }
-            _ => self.each(band, rows.clone(), |row, col, value| {
-                sums[row - rows.start] = sums[row - rows.start].plus(value.times(x[col]));
+            _ => self.walker.each(band, rows.clone(), |row, col, value| {
+                sums[row - rows.start] = sums[row - rows.start].plus(self.values[value].times(x[col]));
             }),
         }
     }
 
     fn gather(&self, cpu: &Cpu, Operands { alpha, x, beta, y }: Operands<'_>) -> Result<()> {
         let (x, y) = (adjacent::<T>(x)?, Output::<T>::new(y, alpha, beta)?);
-        let Geometry { rows, height, base, is_interleaved, strides, .. } = self.bands.geometry;
+        let Geometry { rows, height, base, is_interleaved, strides, .. } = self.walker.bands.geometry;
         let (places, terms) = (
-            (self.bands.count() * height).min(if self.bands.mask.is_some() { usize::MAX } else { rows }),
-            self.bands.terms(),
+            (self.walker.bands.count() * height).min(if self.walker.bands.mask.is_some() { usize::MAX } else { rows }),
+            self.walker.bands.terms(),
         );
         let share =
             (TASK / (1 + terms / rows.max(1))).max(if is_interleaved || strides[2] == 1 { SIDE_BY_SIDE } else { 1 });
@@ -159,7 +111,7 @@ impl<T: Sum> Reader<'_, T> {
                     let sums = scratch.take::<T>(places.len());
                     sums.fill(T::ZERO);
                     for number in places.start / height..places.end.div_ceil(height) {
-                        let band = self.bands.mask.map_or(number, |mask| mask.position(number) - base);
+                        let band = self.walker.bands.mask.map_or(number, |mask| mask.position(number) - base);
                         let (from, to) = (places.start.max(number * height), places.end.min((number + 1) * height));
                         let own = from - number * height..(to - number * height).min(rows - band * height);
                         let sums = &mut sums[from - places.start..][..own.len()];
@@ -167,12 +119,12 @@ impl<T: Sum> Reader<'_, T> {
                             continue;
                         }
                         self.sums(cpu, band, own.clone(), &x, sums);
-                        if self.bands.mask.is_some() {
+                        if self.walker.bands.mask.is_some() {
                             // SAFETY: each task is drawn once, and the mask names no band twice.
                             unsafe { y.put(band * height + own.start, sums) };
                         }
                     }
-                    if self.bands.mask.is_none() {
+                    if self.walker.bands.mask.is_none() {
                         // SAFETY: each task is drawn once.
                         unsafe { y.put(places.start, sums) };
                     }
@@ -183,12 +135,12 @@ impl<T: Sum> Reader<'_, T> {
     }
 
     fn scatter(&self, operands: Operands<'_>) -> Result<()> {
-        let Geometry { rows, height, .. } = self.bands.geometry;
+        let Geometry { rows, height, .. } = self.walker.bands.geometry;
         accumulate::<T>(operands, &|alpha, x, y, prepare| {
             prepare(y);
             for (band, x) in x[..rows].chunks(height).enumerate() {
-                self.each(band, 0..x.len(), |row, col, value| {
-                    y[col] = y[col].plus(value.times(alpha.map_or(x[row], |alpha| alpha.times(x[row]))));
+                self.walker.each(band, 0..x.len(), |row, col, value| {
+                    y[col] = y[col].plus(self.values[value].times(alpha.map_or(x[row], |alpha| alpha.times(x[row]))));
                 });
             }
             Ok(())
@@ -209,7 +161,7 @@ pub unsafe fn bands(
     operands: Operands<'_>,
 ) -> Result<()> {
     with_sum!(operands.y.data.dtype(), T => {
-        let mut reader = Reader { bands, values: adjacent::<T>(Strided::whole(values))?, diagonals };
+        let mut reader = Reader { walker: Walker { bands, diagonals }, values: adjacent::<T>(Strided::whole(values))? };
         if op.conjugates() && values.dtype().is_complex() {
             reader.values.to_mut().iter_mut().for_each(|value| *value = value.conjugate());
         }

@@ -145,14 +145,46 @@ pub fn store<E: Scalar, N: Size>(array: &mut [Vector<E, N>], index: usize, numbe
     if comptime![dtype.parts() > lanes] {
         array[2 * index] = Vector::cast_from(re);
         array[2 * index + 1] = Vector::cast_from(number.extract(1usize));
-    } else if comptime![dtype == Dtype::F16] {
-        array[index] = Vector::cast_from(round_to_f16(f32::cast_from(re)));
-    } else if comptime![dtype == Dtype::Bf16] {
-        array[index] = Vector::cast_from(round_to_bf16(f32::cast_from(re)));
     } else if comptime![lanes == 1] {
-        array[index] = Vector::cast_from(re);
+        array[index] = Vector::cast_from(narrow::<E>(re, dtype));
     } else {
         array[index] = Vector::cast_from(number);
+    }
+}
+
+/// Element `index` of a pack of `dtype`, widened.
+#[cube]
+pub fn unpack<E: Scalar, N: Size>(pack: Vector<E, N>, #[comptime] index: usize, #[comptime] dtype: Dtype) -> Sum {
+    let im = if comptime![dtype.is_complex()] {
+        Real::cast_from(pack.extract(comptime![2 * index + 1]))
+    } else {
+        Real::from_int(0)
+    };
+    from_parts(widen::<E>(pack.extract(comptime![index * dtype.parts()]), dtype), im)
+}
+
+/// Rounds `number` to `dtype`, as element `index` of a pack.
+#[cube]
+pub fn insert<E: Scalar, N: Size>(
+    pack: &mut Vector<E, N>,
+    #[comptime] index: usize,
+    number: Sum,
+    #[comptime] dtype: Dtype,
+) {
+    #[unroll]
+    for own in 0..comptime![dtype.parts()] {
+        pack.insert(comptime![index * dtype.parts() + own], narrow::<E>(part::<Real, Parts>(number, own), dtype));
+    }
+}
+
+#[cube]
+fn narrow<E: Scalar>(real: Real, #[comptime] dtype: Dtype) -> E {
+    if comptime![dtype == Dtype::F16] {
+        E::cast_from(round_to_f16(f32::cast_from(real)))
+    } else if comptime![dtype == Dtype::Bf16] {
+        E::cast_from(round_to_bf16(f32::cast_from(real)))
+    } else {
+        E::cast_from(real)
     }
 }
 

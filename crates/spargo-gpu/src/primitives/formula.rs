@@ -12,7 +12,7 @@ use crate::{
         memory::{Reuse, await_inputs, load_if},
         plane,
     },
-    runtime::{Binder, Declarer, Grid, Param, Span, Stream},
+    runtime::{Binder, Declarer, Grid, Param, Plane, Span, Stream},
 };
 
 /// Units past the end repeat the last index, which keeps the keys of a search in order.
@@ -21,9 +21,12 @@ fn clamped(index: usize, len: usize) -> i64 {
     min(index, len - 1) as i64
 }
 
+/// In planes of 16, Mesa overruns its stack on a 64-bit mask that it can see. So there the number hides behind a `len`
+/// that is never zero.
 #[cube]
-fn literal(#[comptime] number: i64) -> i64 {
-    number.runtime()
+fn literal(len: usize, #[comptime] number: i64) -> i64 {
+    let width = Plane::value();
+    if comptime![width == 16] { number.runtime() + i64::cast_from(len == 0) } else { number.runtime() }
 }
 
 #[cube]
@@ -227,7 +230,7 @@ mod run_formula {
                 let of = |step: u8| results[usize::from(step)][turn];
                 Some(match step {
                     Step::Index => clamped::expand(scope, index, *len),
-                    Step::Literal(number) => literal::expand(scope, number.into()),
+                    Step::Literal(number) => literal::expand(scope, *len, number.into()),
                     Step::Argument(number) => arguments[usize::from(number)],
                     Step::Binary(operation, [a, b]) => apply::expand(scope, of(a), of(b), operation),
                     Step::Choose([condition, on, off]) => choose::expand(scope, of(condition), of(on), of(off)),

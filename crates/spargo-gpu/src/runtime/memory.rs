@@ -29,7 +29,7 @@ impl Buffer {
 
     /// Borrows all of it.
     pub fn span(&self) -> Span<'_> {
-        Span { memory: Some(&self.memory), start: 0, dtype: self.dtype, len: self.len }
+        Span { memory: Some(&self.memory), start: 0, dtype: self.dtype, len: self.len, pack: 1 }
     }
 }
 
@@ -42,11 +42,13 @@ pub struct Span<'a> {
     pub(super) start: u64,
     dtype: Dtype,
     len: usize,
+    /// The elements that a kernel loads at once.
+    pub(super) pack: u8,
 }
 
 impl<'a> Span<'a> {
     /// Stands for a parameter that this variant of a kernel never touches.
-    pub(crate) const UNUSED: Self = Self { memory: None, start: 0, dtype: Dtype::I32, len: 0 };
+    pub(crate) const UNUSED: Self = Self { memory: None, start: 0, dtype: Dtype::I32, len: 0, pack: 1 };
 
     /// Stands for an array of which only the type and the length are used.
     pub(crate) fn sized(dtype: Dtype, len: usize) -> Self {
@@ -67,7 +69,7 @@ impl<'a> Span<'a> {
         if len > 0 && (address == 0 || !address.is_multiple_of(dtype.real().size() as u64)) {
             return Err(Error::Argument(format!("{address:#x} is not the address of an array of {dtype}")));
         }
-        Ok(Self { memory: None, start: address, dtype, len })
+        Ok(Self { memory: None, start: address, dtype, len, pack: 1 })
     }
 
     /// The CUDA device address. Vulkan buffers have none.
@@ -99,6 +101,11 @@ impl<'a> Span<'a> {
             Dtype::Bf16 => Dtype::F16,
             integer => integer,
         })
+    }
+
+    /// The same array for a kernel that loads `pack` elements at once, if it is aligned for that.
+    pub(crate) fn packed(self, pack: usize) -> Option<Self> {
+        self.start.is_multiple_of((pack * self.dtype.size()) as u64).then_some(Self { pack: pack as u8, ..self })
     }
 
     /// Whether each element can be loaded whole. Complex arrays need only be aligned as their parts are.

@@ -200,7 +200,7 @@ impl<M: 'static> Element for Vector<DynamicScalar<M>, Const<4>> {
 /// Numbers: a complex one is a vector of two where the array is aligned for that, and otherwise two elements.
 impl<M: 'static, N: 'static> Element for Vector<DynamicScalar<M>, DynamicSize<N>> {
     fn bytes(span: &Span<'_>) -> usize {
-        if span.is_aligned() { span.dtype().size() } else { span.dtype().real().size() }
+        if span.is_aligned() { usize::from(span.pack) * span.dtype().size() } else { span.dtype().real().size() }
     }
 
     fn set_type(scope: &Scope, dtype: Dtype, bytes: usize) {

@@ -14,10 +14,10 @@ use crate::{
 };
 
 // The accumulating real type where the device can add it atomically, and otherwise an integer of its size.
-define_scalar!(pub(super) Cell);
+define_scalar!(pub(crate) Cell);
 
 params! {
-    pub(super) struct Cells(CellsArgs) {
+    pub(crate) struct Cells(CellsArgs) {
         cells: Box<[Atomic<Cell>]>,
         first: usize,
         stride: usize,

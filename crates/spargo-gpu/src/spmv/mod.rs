@@ -26,8 +26,10 @@ mod triplets;
 mod values;
 
 pub use bands::bands;
+pub(crate) use cells::{Cells, CellsArgs};
 pub use one_shot::{one_shot, one_shot_workspace};
 pub use plan::{Analysis, PackedMatrix};
+pub(crate) use triplets::{as_rows, staging};
 pub use triplets::{triplets, triplets_workspace};
 pub(crate) use values::{Values, ValuesArgs};
 

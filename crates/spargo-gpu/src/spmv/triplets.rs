@@ -43,31 +43,41 @@ fn layout(stream: &Stream, a: &Triplets<Span<'_>>, values: Dtype) -> [(Dtype, us
     ]
 }
 
-/// The workspace that [`triplets`] needs. No array is read.
-pub fn triplets_workspace(stream: &Stream, op: Op, a: Triplets<Span<'_>>, values: Dtype, y: Dtype) -> WorkspaceSize {
+/// What [`as_rows`] returns, with arrays that have only their sizes, and what it takes of the workspace.
+pub(crate) fn staging(
+    stream: &Stream,
+    op: Op,
+    a: Triplets<Span<'_>>,
+    values: Dtype,
+) -> (Op, Pattern<Span<'static>>, [(Dtype, usize); 10]) {
     let (op, a) = orient(op, a);
     let arrays = layout(stream, &a, values);
-    let pattern = Pattern::new(a.shape.0, a.shape.1, Span::UNUSED, Span::sized(arrays[2].0, a.count()));
+    (
+        op,
+        Pattern::new(a.shape.0, a.shape.1, Span::sized(arrays[0].0, arrays[0].1), Span::sized(arrays[2].0, a.count())),
+        arrays,
+    )
+}
+
+/// The workspace that [`triplets`] needs. No array is read.
+pub fn triplets_workspace(stream: &Stream, op: Op, a: Triplets<Span<'_>>, values: Dtype, y: Dtype) -> WorkspaceSize {
+    let (op, pattern, arrays) = staging(stream, op, a, values);
     one_shot_workspace(stream, op, pattern, y).inside(&arrays)
 }
 
-/// Queues `y = α·op(A)·x + β·y`, with the entries on these diagonals of `A`. Invalid indices harm nothing but `y`.
+/// Queues the CSR of triplets in `workspace`, and returns it with the rest of that. The op is the CSR's that gives
+/// `op(A)`, and it has the given values unless it is sorted anew.
 ///
 /// # Safety
-/// As for [`one_shot`].
-pub unsafe fn triplets(
+/// The layout must have passed its check.
+pub(crate) unsafe fn as_rows<'a>(
     stream: &Stream,
-    workspace: &mut Workspace,
-    given: Op,
-    a: Triplets<Span<'_>>,
-    values: Span<'_>,
-    mut diagonals: RangeInclusive<i64>,
-    operands: Operands<'_>,
-) -> Result<()> {
-    let (op, a) = orient(given, a);
-    if op != given {
-        diagonals = mirrored(diagonals);
-    }
+    workspace: &'a mut Workspace,
+    op: Op,
+    a: Triplets<Span<'a>>,
+    values: Span<'a>,
+) -> Result<(Op, Csr<Span<'a>>, &'a mut Workspace)> {
+    let (op, a) = orient(op, a);
     let (len, base) = (a.count(), a.base as usize);
     let (arrays, workspace) = workspace.carve_outer(stream, layout(stream, &a, values.dtype()))?;
     let [offsets, copied_rows, copied_cols, copied_values, sorting @ ..] = arrays;
@@ -92,9 +102,30 @@ pub unsafe fn triplets(
         let indices = a.cols.filter(|_| copied_cols.is_empty()).map_or(copied_cols, |cols| cols.data.slice(0..len));
         let pattern = Pattern { base: a.base, ..Pattern::new(a.shape.0, a.shape.1, offsets, indices) };
         let values = if a.is_grouped { values } else { copied_values };
-        match Structure::from(pattern).bands(|offsets| offsets.slice(1..offsets.len())) {
-            Some(rows) if diagonals != ALL_DIAGONALS => bands(stream, op, rows, values, diagonals, operands),
-            _ => one_shot(stream, workspace, op, Csr { pattern, values }, operands),
+        Ok((op, Csr { pattern, values }, workspace))
+    }
+}
+
+/// Queues `y = α·op(A)·x + β·y`, with the entries on these diagonals of `A`. Invalid indices harm nothing but `y`.
+///
+/// # Safety
+/// As for [`one_shot`].
+pub unsafe fn triplets(
+    stream: &Stream,
+    workspace: &mut Workspace,
+    given: Op,
+    a: Triplets<Span<'_>>,
+    values: Span<'_>,
+    diagonals: RangeInclusive<i64>,
+    operands: Operands<'_>,
+) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let (op, rows, workspace) = as_rows(stream, workspace, given, a, values)?;
+        let diagonals = if op == given { diagonals } else { mirrored(diagonals) };
+        match Structure::from(rows.pattern).bands(|offsets| offsets.slice(1..offsets.len())) {
+            Some(pattern) if diagonals != ALL_DIAGONALS => bands(stream, op, pattern, rows.values, diagonals, operands),
+            _ => one_shot(stream, workspace, op, rows, operands),
         }
     }
 }

@@ -6,13 +6,17 @@
 mod build;
 mod direct;
 mod held;
+mod outline;
 mod read;
 mod repeats;
 mod slots;
 mod transfer;
 
+pub(crate) use build::longest_row;
 pub(crate) use held::Held;
+pub(crate) use outline::Outline;
 pub(crate) use read::{Lines, Source, take};
+pub(crate) use slots::slot;
 use spargo_core::{
     Base, Dtype, Error, Format, Layout, Op, Parts, Result, Role, Sortedness, Storage, Structure, check_index_types,
 };

@@ -6,7 +6,7 @@ use crate::{PatternRef, View, primitives::Formula};
 
 /// One slot, in a formula. It is an entry if it lies inside the shape.
 #[derive(Clone, Copy)]
-pub(super) struct Slot<'f> {
+pub(crate) struct Slot<'f> {
     pub row: Expr<'f>,
     pub col: Expr<'f>,
     pub value: Expr<'f>,
@@ -46,7 +46,7 @@ pub(super) fn are_all_entries(structure: &Structure<View<'_>>) -> bool {
 }
 
 /// The slot of this number, which must never fall as the formula's index grows.
-pub(super) fn slot<'f, 'a>(f: &'f Formula<'a>, structure: &Structure<View<'a>>, number: Expr<'f>) -> Slot<'f> {
+pub(crate) fn slot<'f, 'a>(f: &'f Formula<'a>, structure: &Structure<View<'a>>, number: Expr<'f>) -> Slot<'f> {
     let Some(triangle) = structure.symmetry.triangle() else {
         let (row, col, value) = stored(f, structure, number);
         return Slot { row, col, value, conjugates: None };

@@ -1,9 +1,9 @@
 //! Where each value of a conversion's result came from, kept so that new values can follow.
 
-use spargo_core::{Error, Result, Storage, Structure};
+use spargo_core::{Error, Result, Storage, Structure, formula::Expr};
 
 use super::repeats::Rounds;
-use crate::{Array, Context, View, ViewMut, borrowed::leading_values};
+use crate::{Array, Context, View, ViewMut, borrowed::leading_values, primitives::Formula};
 
 /// How the values of one matrix become those of its conversion. It serves values of any type.
 pub struct Transfer {
@@ -48,17 +48,19 @@ impl Transfer {
         if self.sums.is_some() {
             return Err(Error::Argument("the conversion added up repeats, so it is no permutation: keep them".into()));
         }
-        cx.map(self.sources.dtype(), self.sources.len(), |f, slot| {
-            let source = f.input(&self.sources).at(slot);
-            source.max(f.number(0) - source) - 1
-        })
+        cx.map(self.sources.dtype(), self.sources.len(), |f, slot| self.source(f, slot).0)
+    }
+
+    /// The position of a term's value, or −1, and whether it is conjugated.
+    pub(crate) fn source<'f, 'a>(&'a self, f: &'f Formula<'a>, term: Expr<'f>) -> (Expr<'f>, Expr<'f>) {
+        let source = f.input(&self.sources).at(term);
+        (source.max(f.number(0) - source) - 1, (source.below(0) ^ self.conjugates) & !!source)
     }
 
     fn gather(&self, cx: &Context, values: View<'_>, into: ViewMut<'_>) -> Result<()> {
         cx.each(self.sources.len(), |f, slot| {
-            let source = f.input(&self.sources).at(slot);
-            let conjugates = (source.below(0) ^ self.conjugates) & !!source;
-            f.copy((values, source.max(f.number(0) - source) - 1), (into, slot), Some(conjugates));
+            let (source, conjugates) = self.source(f, slot);
+            f.copy((values, source), (into, slot), Some(conjugates));
         })
     }
 

@@ -1,6 +1,6 @@
 //! A plan over a borrowed pattern.
 
-use spargo_core::{Csr, Dtype, Error, Layout, Op, Pattern, Result, Storage, Structure, Symmetry, bands::Geometry};
+use spargo_core::{Csr, Dtype, Error, Layout, Op, Result, Storage, Structure, Symmetry, bands::Geometry};
 
 use super::{Operands, PlanInfo, PlanOptions, Strategy, on_gpu, on_host, one_shot, one_shot::tail};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     array::Place,
     borrowed::leading_values,
     context::Backend,
-    convert::{Held, Source, Transfer},
+    convert::{Held, Outline},
 };
 
 /// What was learnt from a pattern, which it borrows. Each run reads the caller's values afresh.
@@ -24,10 +24,7 @@ pub struct Analysed<'a> {
 }
 
 struct AnalysedLines<'a> {
-    /// The op of `rows` that gives `op(A)`.
-    op: Op,
-    rows: Pattern<Held<'a>>,
-    transfer: Option<Transfer>,
+    outline: Outline<'a>,
     plan: Place<spargo_cpu::spmv::Analysis, spargo_gpu::spmv::Analysis>,
 }
 
@@ -48,14 +45,8 @@ fn suits_one_shot(cx: &Context, op: Op, pattern: PatternRef<'_>) -> Result<bool>
 
 impl<'a> AnalysedLines<'a> {
     fn new(cx: &Context, given: Op, pattern: PatternRef<'a>, options: PlanOptions) -> Result<Self> {
-        let source = Source { pattern, values: None, nonzero: None };
-        let mut lines = source.read(cx, given.transposes())?;
-        if !source.keeps_order() {
-            lines = lines.turned(cx, given.transposes())?;
-        }
-        let (Csr { pattern: rows, values: positions }, op) = (lines.csr, given.then(Op::new(lines.by_columns, false)));
-        let transfer = (!source.keeps_order()).then(|| positions.into_owned(cx)).transpose()?;
-        let transfer = transfer.map(|sources| Transfer::of_lines(sources, &pattern.structure));
+        let outline = Outline::new(cx, given, pattern, false)?;
+        let Outline { rows, op, .. } = &outline;
         let plan = match &cx.0 {
             Backend::Cpu(cpu) => Place::Host(spargo_cpu::spmv::Analysis::new(
                 cpu,
@@ -71,23 +62,20 @@ impl<'a> AnalysedLines<'a> {
                 }?)
             }
         };
-        Ok(Self { op, rows, transfer, plan })
+        Ok(Self { outline, plan })
     }
 
     fn info(&self) -> PlanInfo {
         let info = self.plan.as_ref().either(|plan| plan.info(), |plan| plan.info()).clone();
-        let owned = |array: &Held<'_>| if let Held::Owned(array) = array { array.size() } else { 0 };
-        let bytes =
-            owned(&self.rows.offsets) + owned(&self.rows.indices) + self.transfer.as_ref().map_or(0, Transfer::bytes);
-        PlanInfo { bytes: info.bytes + bytes, ..info }
+        PlanInfo { bytes: info.bytes + self.outline.bytes(), ..info }
     }
 
     fn run(&self, cx: &mut Context, values: View<'_>, operands: Operands<'_>) -> Result<()> {
-        let a = Csr { pattern: self.rows.map(Held::view), values };
+        let a = Csr { pattern: self.outline.rows.map(Held::view), values };
         match &mut cx.0 {
             Backend::Cpu(cpu) => self.plan.as_ref().on_host()?.run(
                 cpu,
-                self.op,
+                self.outline.op,
                 a.try_map(|array| array.0.on_host())?,
                 on_host(operands)?,
             ),
@@ -95,7 +83,7 @@ impl<'a> AnalysedLines<'a> {
                 let gpu = stream.gpu();
                 let (plan, a) = (self.plan.as_ref().on_gpu(gpu)?, a.try_map(|array| array.0.on_gpu(gpu))?);
                 // SAFETY: the pattern is still held, the operands were checked, and `y` is borrowed mutably.
-                unsafe { plan.run(stream, workspace, self.op, a, on_gpu(operands, gpu)?) }
+                unsafe { plan.run(stream, workspace, self.outline.op, a, on_gpu(operands, gpu)?) }
             }
         }
     }
@@ -126,7 +114,7 @@ impl<'a> Analysed<'a> {
 
     /// The workspace that a run needs for values and an output of these types.
     pub fn needs(&self, values: Dtype, y: Dtype) -> Needs {
-        let Some(AnalysedLines { plan: Place::Gpu(_, plan), transfer, .. }) = &self.lines else {
+        let Some(AnalysedLines { plan: Place::Gpu(_, plan), outline: Outline { transfer, .. } }) = &self.lines else {
             return Needs::default();
         };
         transfer.as_ref().map_or(plan.workspace(y), |transfer| plan.workspace(y).inside(&[(values, transfer.count())]))
@@ -141,8 +129,8 @@ impl<'a> Analysed<'a> {
         };
         operands.check(self.op.shape(rows, cols), values.dtype())?;
         tracing::debug!("spmv analysed: {:?} of {rows} × {cols}, {:?}", self.op, self.info.strategy);
-        let Some(transfer) = &lines.transfer else { return lines.run(cx, values, operands) };
-        cx.with_scratch(values.dtype(), transfer.count(), |cx, mut gathered| {
+        let Some(transfer) = &lines.outline.transfer else { return lines.run(cx, values, operands) };
+        cx.with_scratch([(values.dtype(), transfer.count())], |cx, [mut gathered]| {
             transfer.apply(cx, values, gathered.reborrow())?;
             lines.run(cx, gathered.view(), operands)
         })

@@ -16,6 +16,7 @@ mod packed;
 mod partial;
 
 pub use analysed::Analysed;
+pub(crate) use one_shot::{Entries, Term, needs_wide_sums, tail, terms};
 pub use one_shot::{one_shot, one_shot_needs};
 pub use packed::Packed;
 pub use partial::{dense_by_sparse, masked};

@@ -13,7 +13,7 @@ use crate::{Context, MatrixRef, Needs, View, context::Backend};
 
 /// Entries as a kernel reads them.
 #[derive(Clone, Copy)]
-pub(super) enum Entries<'a> {
+pub(crate) enum Entries<'a> {
     Rows(Pattern<View<'a>>),
     Bands(Bands<View<'a>>),
     Triplets(Triplets<View<'a>>),
@@ -21,14 +21,19 @@ pub(super) enum Entries<'a> {
 
 /// One kernel's share of a product.
 #[derive(Clone)]
-pub(super) struct Term<'a> {
+pub(crate) struct Term<'a> {
     pub entries: Entries<'a>,
     pub values: View<'a>,
     pub op: Op,
     pub diagonals: RangeInclusive<i64>,
 }
 
-impl Term<'_> {
+impl<'a> Term<'a> {
+    /// All of a CSR matrix, which may be conjugated.
+    pub fn of_rows(Csr { pattern, values }: Csr<View<'a>>, conjugates: bool) -> Self {
+        Self { entries: Entries::Rows(pattern), values, op: Op::new(false, conjugates), diagonals: ALL_DIAGONALS }
+    }
+
     /// The operands must have passed their checks, and a mask must be valid.
     #[inline]
     pub fn run(&self, cx: &mut Context, operands: Operands<'_>) -> Result<()> {
@@ -81,13 +86,13 @@ impl Term<'_> {
     }
 }
 
-pub(super) fn tail(offsets: View<'_>) -> View<'_> {
+pub(crate) fn tail(offsets: View<'_>) -> View<'_> {
     offsets.slice(1..offsets.len()).unwrap_or(offsets)
 }
 
 /// The terms whose sum is `op(A)`: a triangle has two, and so has HYB.
 #[inline]
-fn terms(op: Op, a: MatrixRef<'_>) -> Result<ArrayVec<Term<'_>, 4>> {
+pub(crate) fn terms(op: Op, a: MatrixRef<'_>) -> Result<ArrayVec<Term<'_>, 4>> {
     let (given, mut terms) = (a.pattern.structure, ArrayVec::new());
     let image = |triangle: Triangle| (op.then(Op::new(true, given.symmetry.conjugates())), triangle.strict());
     let whole = given.symmetry.triangle().map_or(ALL_DIAGONALS, |triangle| triangle.diagonals(0));
@@ -119,7 +124,7 @@ fn terms(op: Op, a: MatrixRef<'_>) -> Result<ArrayVec<Term<'_>, 4>> {
 
 /// Whether a `y` that is narrower than its sums would be rounded on the way, or added to atomically.
 #[inline]
-fn needs_wide_sums(cx: &Context, terms: &[Term<'_>], y: Dtype) -> bool {
+pub(crate) fn needs_wide_sums(cx: &Context, terms: &[Term<'_>], y: Dtype) -> bool {
     y != y.accumulator() && (terms.len() > 1 || cx.stream().is_some() && terms[0].op.transposes())
 }
 
@@ -144,7 +149,7 @@ pub fn one_shot(cx: &mut Context, op: Op, a: MatrixRef<'_>, operands: Operands<'
     }
     cx.check_place(operands.y.data.view())?;
     let Operands { alpha, x, beta, y: mut output } = operands;
-    cx.with_scratch(y.accumulator(), output.len, |cx, mut sums| {
+    cx.with_scratch([(y.accumulator(), output.len)], |cx, [mut sums]| {
         run_all(cx, &terms, Operands::strided(x, Strided::whole(sums.reborrow())).scaled(alpha, 0))?;
         let (how, whole) = (Combination::plain(output.len, y.accumulator()), output.with(()));
         cx.combine(

@@ -2,6 +2,7 @@
 
 mod convert;
 mod sliced_ell;
+mod spmm;
 mod spmv;
 
 use std::{
@@ -18,6 +19,7 @@ use super::{
     case::Case,
     conversion::Job,
     peer::{Attempt, Cleanup, Peer, Vendor, call, pointer},
+    wide::Wide,
 };
 
 type Handle = *mut c_void;
@@ -36,6 +38,7 @@ fn data_type(dtype: Dtype) -> c_int {
     match dtype {
         Dtype::F32 => 0,
         Dtype::F64 => 1,
+        Dtype::F16 => 2,
         Dtype::C32 => 4,
         _ => 5,
     }
@@ -124,6 +127,10 @@ impl Peer for Cusparse {
 
     fn attempts(&self, cx: &mut Context, case: &mut Case<'_>) -> Vec<Attempt> {
         self.products(cx, case)
+    }
+
+    fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {
+        self.wide_products(cx, case)
     }
 
     fn conversions(&self, cx: &mut Context, job: &mut Job<'_>) -> Vec<Attempt> {
