@@ -5,6 +5,7 @@ mod edit;
 mod patterns;
 mod primitives;
 mod select;
+mod spgemm;
 pub mod spmm;
 pub mod spmv;
 mod stored;
@@ -58,6 +59,8 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
         spmm::cases::CHECKS,
         spmm::graph::CHECKS,
         spmm::sddmm::CHECKS,
+        spgemm::properties::CHECKS,
+        spgemm::cases::CHECKS,
         primitives::CHECKS,
         validate::CHECKS,
         convert::CHECKS,

@@ -32,7 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Multiply a sparse matrix by a vector, or by each column of a dense matrix
+    /// Multiply a sparse matrix by a vector, a dense matrix or another sparse one
     Mul(mul::Args),
     /// Describe a matrix, and the plan that Spargo chooses for it
     Info(info::Args),

@@ -59,6 +59,23 @@ fn mul_writes_the_product() {
 }
 
 #[test]
+fn mul_of_two_sparse_matrices_is_sparse() {
+    let product = "%%MatrixMarket matrix coordinate real general\n3 3 5\n1 1 1.0\n1 2 2.0\n2 1 2.0\n2 2 4.0\n3 3 9.0\n";
+    assert_eq!(Desk::new().run("mul a.mtx a.mtx --op t").unwrap(), product);
+}
+
+#[test]
+fn bench_reports_scratch_within_its_bound() {
+    let records = Desk::new().json("bench spgemm,spgeam gen:stencil27:20 gen:bibd:12:5 --json");
+    let firsts: Vec<_> = records.as_array().unwrap().iter().filter(|record| record["mode"] == "one-shot").collect();
+    assert_eq!(firsts.len(), 4);
+    for record in firsts {
+        let [scratch, inputs] = ["scratch_bytes", "csr_bytes"].map(|key| record[key].as_u64().unwrap());
+        assert!(scratch < inputs, "{record}");
+    }
+}
+
+#[test]
 fn bad_input_gives_one_error_and_keeps_the_output_file() {
     let desk = Desk::new();
     desk.write("c.mtx", "precious");

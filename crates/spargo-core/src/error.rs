@@ -66,6 +66,14 @@ pub enum Error {
         /// The size asked for.
         bytes: u128,
     },
+    /// A result for whose entries there is no room. It was not allocated.
+    #[error("out of memory: the result has {entries} entries, which take {bytes} bytes")]
+    ResultTooLarge {
+        /// The entries that it has.
+        entries: u128,
+        /// The size of their indices and values.
+        bytes: u128,
+    },
     /// A failure inside a GPU driver or its compiler.
     #[error("{call} failed: {message}")]
     Driver {

@@ -1,5 +1,7 @@
 //! Plain versions of each operation: the oracle for every back end. They expect valid arguments.
 
+use std::collections::BTreeMap;
+
 use crate::{
     Block, Dtype, HostSlice, Layout, Number, Op, Parts, Storage, Strided, Structure, c64,
     spmm::{self, Dense},
@@ -212,4 +214,35 @@ pub fn sddmm((row, col, old): Entry, Factors { alpha, u, v, beta }: &Factors<'_>
         sum.add(&[*beta, old]);
     }
     sum
+}
+
+/// The sum at each row and column of a sparse result.
+pub type Sums = BTreeMap<(usize, usize), Sum>;
+
+fn oriented(op: Op, (row, col, value): Entry) -> Entry {
+    let (row, col) = op.shape(row, col);
+    (row, col, if op.conjugates() { conjugate(value) } else { value })
+}
+
+/// Adds `α·op(A)` to `sums`. With α = 0 only the pattern counts.
+pub fn add(sums: &mut Sums, alpha: Number, op: Op, a: Parts<HostSlice<'_>>) {
+    visit_entries(a, |entry| {
+        let (row, col, value) = oriented(op, entry);
+        sums.entry((row, col)).or_default().add(&[alpha, if alpha == Number::Int(0) { alpha } else { value }]);
+    });
+}
+
+/// Each entry of `α·op(A)·op(B)`.
+pub fn spgemm(alpha: Number, (left, a): (Op, Parts<HostSlice<'_>>), (right, b): (Op, Parts<HostSlice<'_>>)) -> Sums {
+    let (mut rows, mut sums) = (BTreeMap::<usize, Vec<Entry>>::new(), Sums::new());
+    entries(b)
+        .into_iter()
+        .map(|entry| oriented(right, entry))
+        .for_each(|entry| rows.entry(entry.0).or_default().push(entry));
+    for (row, inner, factor) in entries(a).into_iter().map(|entry| oriented(left, entry)) {
+        for &(_, col, value) in rows.get(&inner).into_iter().flatten() {
+            sums.entry((row, col)).or_default().add(&[alpha, factor, value]);
+        }
+    }
+    sums
 }

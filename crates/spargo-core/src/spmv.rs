@@ -125,12 +125,7 @@ impl<X: Storage, Y: Storage> Operands<X, Y> {
 
 /// Checks that the arithmetic of a product's output holds its inputs and its scalars.
 #[inline]
-pub(crate) fn check_types(
-    (name, output): (&str, Dtype),
-    inputs: &[(&str, Dtype)],
-    alpha: Number,
-    beta: Number,
-) -> Result<()> {
+pub fn check_types((name, output): (&str, Dtype), inputs: &[(&str, Dtype)], alpha: Number, beta: Number) -> Result<()> {
     if output == Dtype::I8 {
         return Err(Error::Type(format!("{name} cannot be i8: products of i8 go to i32 or f32")));
     }

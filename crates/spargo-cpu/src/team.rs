@@ -136,10 +136,26 @@ impl Team {
 
     /// Calls `work` on each of `items`, in parallel.
     pub fn each<A: Send>(&self, items: Vec<A>, work: impl Fn(A) + Sync) {
-        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
-        self.share(slots.len(), slots.len(), &|tasks| {
-            tasks.filter_map(|task| slots[task].lock().unwrap_or_else(PoisonError::into_inner).take()).for_each(&work);
+        self.each_with(items, usize::MAX, || Ok(()), |(), item| work(item)).expect("there is no state to make");
+    }
+
+    /// As [`Team::each`] on up to `workers` threads, each of which makes its own state with `start`.
+    pub fn each_with<A: Send, S>(
+        &self,
+        items: Vec<A>,
+        workers: usize,
+        start: impl Fn() -> Result<S> + Sync,
+        work: impl Fn(&mut S, A) + Sync,
+    ) -> Result<()> {
+        let (slots, failure) =
+            (items.into_iter().map(|item| Mutex::new(Some(item))).collect::<Vec<_>>(), OnceLock::new());
+        self.share(slots.len(), workers, &|tasks| match start() {
+            Ok(mut state) => tasks
+                .filter_map(|task| slots[task].lock().unwrap_or_else(PoisonError::into_inner).take())
+                .for_each(|item| work(&mut state, item)),
+            Err(error) => drop(failure.set(error)),
         });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     /// Applies `work` to each of `items`, in parallel, and returns the results in order.

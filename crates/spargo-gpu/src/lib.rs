@@ -13,9 +13,11 @@
 mod arrange;
 mod combine;
 mod cube;
+pub mod elementwise;
 pub mod library;
 mod primitives;
 mod runtime;
+pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
 
@@ -24,5 +26,5 @@ mod workspace;
 pub use arrange::arrange;
 pub use combine::combine;
 pub use primitives::{compact, evaluate, scan, sort};
-pub use runtime::{Buffer, Gpu, Graph, Route, Span, Stream};
+pub use runtime::{Buffer, Gpu, Graph, MEMORY, Route, Span, Stream};
 pub use workspace::{Workspace, WorkspaceSize};

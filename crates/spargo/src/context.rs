@@ -108,6 +108,11 @@ impl Context {
         }
     }
 
+    /// As [`Context::download`], with no copy on the CPU.
+    pub fn into_host(&self, array: Array) -> Result<HostVec> {
+        if self.stream().is_none() { array.0.on_host() } else { self.download(&array) }
+    }
+
     /// As [`Context::download`], for an array of `T`.
     pub fn to_vec<'a, T: Scalar>(&self, array: impl Into<View<'a>>) -> Result<Vec<T>> {
         self.download(array)?.into_vec()

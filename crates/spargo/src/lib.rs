@@ -2,7 +2,8 @@
 //!
 //! Work runs in a [`Context`] on a [`Device`]. A matrix of any [`Format`] either owns its arrays ([`Matrix`]) and packs
 //! itself into the fastest layout, or borrows them ([`MatrixRef`]), which has conversions, indexing and the like. The
-//! [`spmv`] and [`spmm`] modules have the three ways to multiply, and [`vector`] the operations on sparse vectors.
+//! [`spmv`] and [`spmm`] modules have the three ways to multiply by dense operands, [`spgemm`] and [`elementwise`] combine
+//! two sparse matrices, and [`vector`] has the operations on sparse vectors.
 //!
 //! ```
 //! use spargo::{Context, Device, Dtype, Format, Matrix, Op, Parts, spmv::Operands};
@@ -27,11 +28,15 @@ mod context;
 mod convert;
 mod device;
 mod edit;
+pub mod elementwise;
 #[cfg(any(feature = "faer", feature = "ndarray", feature = "sprs"))]
 pub mod interop;
 mod matrix;
+mod overlap;
+mod pair;
 mod primitives;
 mod select;
+pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
 mod validate;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use spargo::{Context, Dtype};
+use spargo::{Array, Context, Dtype, HostVec};
 
 /// How long calls are repeated for, by the wall clock.
 const BUDGET: Duration = Duration::from_millis(80);
@@ -15,11 +15,16 @@ const GRAPH_CALLS: usize = 20;
 /// Beside a call this long, that launch is lost in the noise.
 const SLOW_CALL: Duration = Duration::from_millis(2);
 
+/// A call this long is timed only twice, and the shorter time counts.
+const VERY_SLOW_CALL: Duration = Duration::from_millis(700);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     pub time_us: f64,
     /// What one call costs the host, where it does not wait for the device.
     pub host_us: Option<f64>,
+    /// The most memory that it takes beside its result, where that was measured.
+    pub scratch_bytes: Option<usize>,
 }
 
 fn median_us(mut samples: Vec<Duration>, calls: usize) -> f64 {
@@ -44,7 +49,7 @@ pub fn time(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) 
     outcome?;
     // SAFETY: `call` still borrows all that it used, and the replays end inside `time`.
     let replays = unsafe { graph?.time(SAMPLES) }?;
-    Ok(Timing { time_us: median_us(replays, calls), host_us: Some(median_us(queueing, calls)) })
+    Ok(Timing { time_us: median_us(replays, calls), host_us: Some(median_us(queueing, calls)), scratch_bytes: None })
 }
 
 /// The time to queue `calls` calls, and the time until they have finished.
@@ -63,7 +68,14 @@ fn batch(
 /// The time of one warm call by the wall clock.
 pub fn wall(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) -> Result<Timing> {
     let (mut calls, budget) = (1, if cx.device().is_cuda() { BUDGET / 8 } else { BUDGET });
-    batch(cx, 1, &mut call)?;
+    let first = batch(cx, 1, &mut call)?.1;
+    if first > VERY_SLOW_CALL {
+        return Ok(Timing {
+            time_us: median_us(vec![first.min(batch(cx, 1, &mut call)?.1)], 1),
+            host_us: None,
+            scratch_bytes: None,
+        });
+    }
     while batch(cx, calls, &mut call)?.1 < budget / 64 {
         calls *= 2;
     }
@@ -72,7 +84,7 @@ pub fn wall(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) 
     {
         samples.push(batch(cx, calls, &mut call)?.1);
     }
-    Ok(Timing { time_us: median_us(samples, calls), host_us: None })
+    Ok(Timing { time_us: median_us(samples, calls), host_us: None, scratch_bytes: None })
 }
 
 /// A plan, and the wall-clock time to make it. On a GPU that is with its kernels loaded and a warm memory pool.
@@ -105,4 +117,11 @@ pub fn copy_bandwidth(cx: &mut Context) -> Result<f64> {
         }
     })?;
     Ok((2 * threads * size_of_val(&source[..])) as f64 / (timing.time_us * 1e-6))
+}
+
+/// An output that shows what a call leaves unwritten. Bytes of ones are NaN in every floating-point type.
+pub fn poison(cx: &Context, dtype: Dtype, len: usize) -> Result<Array> {
+    let mut poison = HostVec::zeroed(dtype, len)?;
+    poison.view_mut().into_bytes().fill(u8::MAX);
+    Ok(crate::input::place(cx, poison)?)
 }

@@ -4,7 +4,9 @@ mod case;
 mod clock;
 mod conversion;
 mod cusparse;
+mod memory;
 mod mkl;
+mod pair;
 mod peer;
 mod report;
 mod wide;
@@ -33,6 +35,8 @@ use crate::input::Input;
 
 /// The products that can be timed, beside the [`CONVERSIONS`].
 const PRODUCTS: [&str; 3] = ["spmv", "spmv_t", "spmv_bsr"];
+/// Those of two sparse matrices.
+const PAIRS: [&str; 2] = ["spgemm", "spgeam"];
 /// Those with dense matrices, and the op of each SpMM.
 const WIDE: [(&str, Option<Op>); 3] = [("spmm", Some(Op::None)), ("spmm_t", Some(Op::Transpose)), ("sddmm", None)];
 
@@ -101,7 +105,7 @@ impl Args {
     fn work(&self) -> Result<(Vec<&'static str>, Vec<PathBuf>)> {
         let (mut ops, mut names) = (PRODUCTS[..2].to_vec(), self.names.clone());
         let conversions = CONVERSIONS.each_ref().map(|conversion| conversion.name);
-        let known = [&PRODUCTS[..], &WIDE.map(|wide| wide.0), &conversions].concat();
+        let known = [&PRODUCTS[..], &PAIRS, &WIDE.map(|wide| wide.0), &conversions].concat();
         let is_word = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_,".contains(c));
         if let Some(first) = self.names.first().and_then(|first| first.to_str()).filter(is_word) {
             let find = |word| {
@@ -173,6 +177,9 @@ fn measure(
                 let widths =
                     args.widths.iter().map(|width| Wide::new(cx, a, op, width.get(), order)?.measure(cx, peer, &blank));
                 return Ok(widths.collect::<Result<Vec<_>>>()?.concat());
+            }
+            if PAIRS.contains(&op) {
+                return pair::measure(cx, peer, a, &blank);
             }
             if !has_blocks(op) {
                 return time_csr(cx, peer, a, Op::new(op == "spmv_t", false), &blank);

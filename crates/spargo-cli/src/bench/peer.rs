@@ -1,9 +1,9 @@
 //! The vendor's library that Spargo is timed beside.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use spargo::{Context, View};
 
-use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl, wide::Wide};
+use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl, pair::Pair, wide::Wide};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Vendor {
@@ -50,6 +50,9 @@ pub trait Peer {
     /// The same for SpMM or SDDMM.
     fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt>;
 
+    /// The same for the product or the sum of two sparse matrices.
+    fn pair_attempts(&self, cx: &mut Context, pair: &Pair<'_>) -> Vec<Attempt>;
+
     /// Times each of its ways to do `job`. It may have none.
     fn conversions(&self, _cx: &mut Context, _job: &mut Job<'_>) -> Vec<Attempt> {
         Vec::new()
@@ -83,8 +86,9 @@ pub fn open(asked: Option<Vendor>, cx: &Context) -> Result<Option<Box<dyn Peer>>
 }
 
 /// Where an array's elements start, for a C library.
-pub fn pointer<'a>(array: impl Into<View<'a>>) -> Result<*mut std::ffi::c_void> {
-    let address = array.into().address().ok_or_else(|| anyhow!("the array has no address"))?;
+pub fn pointer<'a>(array: impl Into<View<'a>>) -> spargo::Result<*mut std::ffi::c_void> {
+    let address =
+        array.into().address().ok_or_else(|| spargo::Error::Unsupported("the array has no address".into()))?;
     Ok(std::ptr::with_exposed_provenance_mut(address as usize))
 }
 

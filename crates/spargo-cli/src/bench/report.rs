@@ -43,6 +43,14 @@ pub struct Details {
     pub peer_failure: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_time_us: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_time_us: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scratch_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_scratch_bytes: Option<usize>,
 }
 
 impl Record {
@@ -50,6 +58,7 @@ impl Record {
         let Some(Attempt { algorithm, timing, .. }) = attempt else { return self.peer = None };
         self.peer_time_us = timing.as_ref().ok().map(|timing| timing.time_us);
         self.details.peer_host_us = timing.as_ref().ok().and_then(|timing| timing.host_us);
+        self.details.peer_scratch_bytes = timing.as_ref().ok().and_then(|timing| timing.scratch_bytes);
         (self.details.peer_algorithm, self.details.peer_failure) = (Some(algorithm), timing.err());
     }
 
@@ -60,6 +69,10 @@ impl Record {
 
     fn over_peer(&self) -> Option<f64> {
         self.peer_time_us.map(|peer| peer / self.time_us)
+    }
+
+    fn over_first(&self) -> Option<f64> {
+        self.details.first_time_us.map(|first| first / self.time_us)
     }
 
     fn over_old(&self) -> Option<f64> {
@@ -82,6 +95,10 @@ fn micros(time: f64) -> String {
     format!("{time:.*}", if time < 10.0 { 2 } else { usize::from(time < 1000.0) })
 }
 
+fn megabytes(bytes: usize) -> String {
+    format!("{:.1}", bytes as f64 / 1e6)
+}
+
 fn times(ratio: f64) -> String {
     format!("{ratio:.2}x")
 }
@@ -89,7 +106,7 @@ fn times(ratio: f64) -> String {
 /// A heading, and a record's cell. A column in which no record has a cell is left out.
 type Column = (&'static str, fn(&Record) -> Option<String>);
 
-const COLUMNS: [Column; 15] = [
+const COLUMNS: [Column; 19] = [
     ("matrix", |r| Some(r.matrix.clone())),
     ("entries", |r| Some(r.details.nnz.to_string())),
     ("width", |r| r.width.map(|width| width.to_string())),
@@ -99,6 +116,10 @@ const COLUMNS: [Column; 15] = [
     ("old µs", |r| r.details.old_time_us.map(micros)),
     ("over old", |r| r.over_old().map(times)),
     ("of copy", |r| Some(format!("{:.0}%", 100.0 * r.details.bandwidth_share))),
+    ("over first", |r| r.over_first().map(times)),
+    ("result MB", |r| r.details.result_bytes.map(megabytes)),
+    ("scratch MB", |r| r.details.scratch_bytes.map(megabytes)),
+    ("peer scratch", |r| r.details.peer_scratch_bytes.map(megabytes)),
     ("host µs", |r| r.details.host_us.map(micros)),
     ("peer host", |r| r.details.peer_host_us.map(micros)),
     ("plan µs", |r| r.details.strategy.as_ref().map(|_| format!("{:.0}", r.plan_us))),
@@ -152,6 +173,7 @@ pub fn table(records: &[Record]) -> String {
                 .filter_map(|r| Some(format!("the peer failed on {}: {}", r.matrix, r.details.peer_failure.as_ref()?))),
         );
         lines.extend(summary(&alike, Record::over_peer, "the peer"));
+        lines.extend(summary(&alike, Record::over_first, "the first product"));
         lines.extend(summary(&alike, Record::over_old, "the old run"));
     }
     lines.join("\n")

@@ -5,7 +5,7 @@
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use spargo::{
-    Array, Context, Csr, Dtype, HostSlice, HostVec, MatrixRef, Op, Order, Storage,
+    Array, Context, Csr, HostSlice, HostVec, MatrixRef, Op, Order, Storage,
     reference::{self, Sum},
     spmm::{self, Dense, Factors, Operands},
 };
@@ -48,13 +48,6 @@ fn tiled(tile: &Dense<HostVec>, (rows, cols): (usize, usize), order: Order) -> R
         }
     });
     Ok(Dense::new((rows, cols), order, data))
-}
-
-/// Bytes of ones are NaN in every floating-point type.
-fn poison(dtype: Dtype, len: usize) -> Result<HostVec> {
-    let mut poison = HostVec::zeroed(dtype, len)?;
-    poison.view_mut().into_bytes().fill(u8::MAX);
-    Ok(poison)
 }
 
 impl<'a> Wide<'a> {
@@ -133,7 +126,7 @@ impl<'a> Wide<'a> {
         mut call: impl FnMut(&mut Context, &mut Self) -> Result<()>,
     ) -> Result<(Timing, f64)> {
         let (dtype, len) = (self.output().dtype(), self.output().len());
-        let before = if poisons { crate::input::place(cx, poison(dtype, len)?)? } else { cx.zeros(dtype, len)? };
+        let before = if poisons { clock::poison(cx, dtype, len)? } else { cx.zeros(dtype, len)? };
         cx.copy(&before, self.output())?;
         drop(before);
         let timing = clock::time(cx, |cx| call(cx, self))?;

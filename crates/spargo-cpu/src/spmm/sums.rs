@@ -155,11 +155,22 @@ impl<T: Sum> Pass<'_, T> {
         // SAFETY: as the caller promises; a run's entries lie inside its arrays.
         unsafe {
             // With few columns and short rows, any test in the loop over rows shows in the time.
-            if let Some((first, down, _)) =
-                whole.filter(|_| PACKS <= 4 && width == cols && ahead.is_empty() && !streams)
-            {
-                let mut into = first.wrapping_add(rows.first_row.wrapping_mul(down));
-                for (_, entries) in rows.iter() {
+            let is_lean = |&(_, down, across): &_| {
+                PACKS <= 4
+                    && width == cols
+                    && ahead.is_empty()
+                    && !streams
+                    && across == 1
+                    && (cols >= LANES || down == cols)
+            };
+            let mut lines = rows.iter();
+            if let Some((first, down, _)) = direct.filter(is_lean) {
+                // A pack may reach into the rows that follow, except at the end of the run.
+                let (mut into, lean) = (
+                    first.wrapping_add(rows.first_row.wrapping_mul(down)),
+                    (rows.ends.len() + 1).saturating_sub(LANES.div_ceil(cols)),
+                );
+                for (_, entries) in lines.by_ref().take(lean) {
                     block.write(
                         &block.sum(
                             simd,
@@ -172,9 +183,8 @@ impl<T: Sum> Pass<'_, T> {
                     );
                     into = into.wrapping_add(down);
                 }
-                return;
             }
-            for (row, entries) in rows.iter() {
+            for (row, entries) in lines {
                 let (columns, values) =
                     (rows.columns.get_unchecked(entries.clone()), rows.values.get_unchecked(entries.clone()));
                 let mut done = 0;

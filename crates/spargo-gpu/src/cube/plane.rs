@@ -5,7 +5,7 @@
 use cubecl::prelude::*;
 
 use super::{unit, unit_in_grid};
-use crate::runtime::{Plane, Ptx};
+use crate::runtime::{Lockstep, Plane, Ptx};
 
 #[cube]
 pub fn lane() -> usize {
@@ -30,6 +30,17 @@ pub fn item(cube: usize, #[comptime] turn: usize, #[comptime] depth: usize) -> u
     (in_grid(cube) * depth + turn) * Plane::value() + lane()
 }
 
+/// Joins the lanes after divergent code, and lets each see what the others wrote to shared memory.
+///
+/// Lavapipe takes this barrier for one of the whole cube, which planes that loop unequally would break. It needs none.
+#[cube]
+pub fn sync() {
+    let lockstep = Lockstep::value();
+    if comptime![lockstep == 0] {
+        sync_plane();
+    }
+}
+
 /// The physical lane at which this plane starts.
 #[cube]
 fn origin() -> u32 {
@@ -47,6 +58,19 @@ pub fn votes(flag: bool) -> u32 {
     } else {
         (ballot.extract_dynamic(origin() as usize / 32) >> (origin() % 32)) & comptime![u32::MAX >> (32 - width)]
     }
+}
+
+/// A bit for each live lane whose `key`, of `bits` bits, is the same as this one's.
+#[cube]
+pub fn peers(key: usize, live: bool, #[comptime] bits: usize) -> u32 {
+    let mut peers = votes(live);
+    #[unroll]
+    for bit in 0..bits {
+        let set = (key >> bit) % 2 == 1;
+        let agreeing = votes(set);
+        peers &= select(set, agreeing, !agreeing);
+    }
+    peers
 }
 
 /// The lanes whose `flag` is set, in this lane's group of `lanes` adjacent ones.
@@ -67,15 +91,20 @@ pub fn from_lane<T: CubePrimitive>(value: T, source: usize) -> T {
     }
 }
 
+/// The least `value` in this lane's group of `lanes` adjacent ones.
 #[cube]
-pub fn least(value: u32) -> u32 {
-    let width = Plane::value();
+pub fn least_in_group<N: Int>(value: N, #[comptime] lanes: usize) -> N {
     let mut least = value;
     #[unroll]
-    for level in 0..comptime![width.ilog2()] {
+    for level in 0..comptime![lanes.ilog2()] {
         least = min(least, plane_shuffle_xor(least, comptime![1u32 << level]));
     }
     least
+}
+
+#[cube]
+pub fn least(value: u32) -> u32 {
+    least_in_group::<u32>(value, Plane::value())
 }
 
 #[cube]

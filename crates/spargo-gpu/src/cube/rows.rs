@@ -7,7 +7,10 @@ use super::{
     memory::{Reuse, load_if},
     plane,
 };
-use crate::runtime::{Span, params};
+use crate::{
+    primitives::lower_bound,
+    runtime::{Span, params},
+};
 
 define_scalar!(pub(crate) Offset);
 define_scalar!(pub(crate) Index);
@@ -60,6 +63,11 @@ impl Rows {
     /// The column that a stored index names.
     pub fn clamped(&self, index: Index) -> usize {
         min(usize::cast_from(index) - self.base, self.cols - 1)
+    }
+
+    /// The first of the sorted entries `from..to` whose column is at least `col`, or else `to`.
+    pub fn first_from(&self, from: usize, to: usize, col: usize) -> usize {
+        lower_bound::<Index>(&self.indices, from, to, (col + self.base) as i64)
     }
 
     /// The row that holds `entry`.

@@ -6,7 +6,7 @@ use spargo_core::{
     formula::{Binary, Effect, Expr, Formula, Program, Step},
 };
 
-use super::search::{Bracket, bracket, search};
+use super::search::{Bracket, bracket, lower_bound};
 use crate::{
     cube::{
         memory::{Reuse, await_inputs, load_if},
@@ -71,12 +71,13 @@ fn load<E: Int>(words: &[E], len: usize, position: i64) -> i64 {
 #[cube]
 fn search_between<E: Int>(words: &[E], len: usize, from: i64, to: i64, key: i64) -> i64 {
     let limit = len as u64;
-    search::<E>(words, min(u64::cast_from(from), limit) as usize, min(u64::cast_from(to), limit) as usize, key) as i64
+    lower_bound::<E>(words, min(u64::cast_from(from), limit) as usize, min(u64::cast_from(to), limit) as usize, key)
+        as i64
 }
 
 #[cube]
 fn search_bracket<E: Int>(words: &[E], bracket: &Bracket, key: i64) -> i64 {
-    search::<E>(words, bracket.from, bracket.to, key) as i64
+    lower_bound::<E>(words, bracket.from, bracket.to, key) as i64
 }
 
 #[cube]

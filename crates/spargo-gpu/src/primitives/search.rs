@@ -19,7 +19,7 @@ pub(crate) struct Bracket {
 ///
 /// The plane's least key must be in its first lane's `first`, and its greatest in its last lane's `last`.
 #[cube]
-pub(super) fn bracket<E: Int>(words: &[E], len: usize, first: i64, last: i64) -> Bracket {
+pub(crate) fn bracket<E: Int>(words: &[E], len: usize, first: i64, last: i64) -> Bracket {
     let width = Plane::value();
     let lanes = comptime![width / 2];
     let key =
@@ -37,7 +37,7 @@ pub(super) fn bracket<E: Int>(words: &[E], len: usize, first: i64, last: i64) ->
 
 /// The first position in `from..to` whose word is at least `key`, or else `to`.
 #[cube]
-pub(super) fn search<E: Int>(words: &[E], from: usize, to: usize, key: i64) -> usize {
+pub(crate) fn lower_bound<E: Int>(words: &[E], from: usize, to: usize, key: i64) -> usize {
     let mut low = min(from, to);
     let mut high = to;
     while low < high {
@@ -78,6 +78,6 @@ impl Ascending {
 
     /// The run that holds `position`.
     pub fn owner(&self, bracket: &Bracket, position: usize) -> usize {
-        search::<Bound>(&self.offsets, bracket.from, bracket.to, position as i64 + 1) - 1
+        lower_bound::<Bound>(&self.offsets, bracket.from, bracket.to, position as i64 + 1) - 1
     }
 }

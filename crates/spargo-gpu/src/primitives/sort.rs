@@ -61,19 +61,6 @@ fn count_digits(p: &mut Pass, cube: usize) {
     }
 }
 
-/// The live lanes that hold the same digit as this one.
-#[cube]
-fn peers_of(digit: usize, live: bool) -> u32 {
-    let mut peers = plane::votes(live);
-    #[unroll]
-    for bit in 0..DIGIT_BITS {
-        let set = (digit >> bit) % 2 == 1;
-        let votes = plane::votes(set);
-        peers &= select(set, votes, !votes);
-    }
-    peers
-}
-
 /// Orders a cube's keys in shared memory first, so that the keys of one digit are written side by side.
 #[cube]
 fn move_keys(p: &mut Pass, cube: usize) {
@@ -104,14 +91,14 @@ fn move_keys(p: &mut Pass, cube: usize) {
     #[unroll]
     for step in 0..DEPTH {
         let live = first + own + step * width < p.len;
-        let peers = peers_of(counters[step], live);
+        let peers = plane::peers(counters[step], live, DIGIT_BITS);
         let earlier = peers & ((1u32 << plane::lane() as u32) - 1);
         ranks[step] = counts[counters[step]] + earlier.count_ones();
-        sync_plane();
+        plane::sync();
         if live && earlier == 0 {
             counts[counters[step]] += peers.count_ones();
         }
-        sync_plane();
+        plane::sync();
     }
     sync_cube();
 

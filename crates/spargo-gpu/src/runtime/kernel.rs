@@ -11,10 +11,11 @@ use super::{Declarer, Param, device::Hardware};
 pub(super) const NARROW_LIMIT: usize = 1 << 30;
 
 // Facts that kernels read at compile time, with `value()`: the lanes in a plane, the units in a cube, whether (1) or
-// not (0) PTX is allowed, and the launch's `Tuning` as far as the route follows it.
+// not (0) PTX is allowed and planes are in lockstep, and the launch's `Tuning` as far as the route follows it.
 define_size!(pub(crate) Plane);
 define_size!(pub(crate) Units);
 define_size!(pub(crate) Ptx);
+define_size!(pub(crate) Lockstep);
 define_size!(pub(crate) Overlapping);
 define_size!(pub(crate) Streaming);
 
@@ -77,6 +78,8 @@ pub(super) struct Target<'a> {
     pub properties: &'a DeviceProperties,
     pub plane: usize,
     pub ptx: bool,
+    /// A plane is one SIMD register of a CPU, so its lanes cannot part.
+    pub lockstep: bool,
     pub overlap: bool,
     /// Where the route binds only whole buffers and limits the grid's width: the number of buffers. The words then
     /// start with the number of cubes and each buffer's first element.
@@ -142,6 +145,7 @@ impl Kernel {
         builder.register_size::<Units>(self.units);
         builder.register_size::<Streaming>(self.tuning.streams.into());
         builder.register_size::<Ptx>(target.ptx.into());
+        builder.register_size::<Lockstep>(target.lockstep.into());
         builder
             .register_size::<Overlapping>(if target.overlap { self.tuning.overlap } else { Overlap::Never } as usize);
 

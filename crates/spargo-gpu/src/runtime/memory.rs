@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spargo_core::{Dtype, Error, Result, Storage};
+use spargo_core::{Dtype, Error, Gauge, Result, Storage};
 
 use super::cuda;
 #[cfg(feature = "vulkan")]
@@ -14,11 +14,31 @@ pub(super) enum Memory {
     Vulkan(vulkan::Allocation),
 }
 
+/// The bytes in all buffers, on every GPU.
+pub static MEMORY: Gauge = Gauge::new();
+
+/// Bytes that count in [`MEMORY`] until it is dropped.
+pub(super) struct Claim(usize);
+
+impl Claim {
+    pub fn new(bytes: usize) -> Self {
+        MEMORY.take(bytes);
+        Self(bytes)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        MEMORY.release(self.0);
+    }
+}
+
 /// An owned array. Dropping it does not wait: the memory is reused only after the work queued on it.
 pub struct Buffer {
     pub(super) memory: Memory,
     pub(super) dtype: Dtype,
     pub(super) len: usize,
+    pub(super) _claim: Claim,
 }
 
 impl Buffer {

@@ -12,7 +12,7 @@ mod vulkan;
 
 pub use cuda::Graph;
 pub use device::{Gpu, Route};
-pub(crate) use kernel::{Grid, Overlap, Overlapping, Plane, Ptx, Streaming, Tuning, Units};
-pub use memory::{Buffer, Span};
+pub(crate) use kernel::{Grid, Lockstep, Overlap, Overlapping, Plane, Ptx, Streaming, Tuning, Units};
+pub use memory::{Buffer, MEMORY, Span};
 pub(crate) use params::{Binder, Declarer, Element, Param, params};
 pub use stream::Stream;

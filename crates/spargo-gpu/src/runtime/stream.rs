@@ -11,7 +11,7 @@ use super::{
     Binder, Buffer, Gpu, Graph, Grid, Param, Span, cuda,
     device::{Driver, Hardware},
     kernel::{Kernel, NARROW_LIMIT},
-    memory::Memory,
+    memory::{Claim, Memory},
 };
 #[cfg(feature = "vulkan")]
 use crate::{cube::bits::BitsArgs, primitives::gather_into};
@@ -101,7 +101,7 @@ impl Stream {
             #[cfg(feature = "vulkan")]
             Queue::Vulkan(device) => Memory::Vulkan(device.allocate(bytes)?),
         };
-        Ok(Buffer { memory, dtype, len })
+        Ok(Buffer { memory, dtype, len, _claim: Claim::new(bytes) })
     }
 
     /// An array of zeros, ready for later work on this stream.

@@ -32,6 +32,7 @@ pub(super) struct Allocation(Handle);
 pub(super) struct Device {
     client: Client,
     plane: usize,
+    is_software: bool,
     /// Bound to parameters that a kernel never touches.
     placeholder: Handle,
 }
@@ -108,7 +109,7 @@ impl Device {
             max_buffer: (properties.memory.max_page_size as usize).min(u32::MAX as usize),
         };
         let placeholder = client.empty(32);
-        Ok((Self { client, plane, placeholder }, hardware))
+        Ok((Self { client, plane, is_software, placeholder }, hardware))
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Allocation> {
@@ -159,7 +160,7 @@ impl Device {
         let width = cubes.min(self.client.properties().hardware.max_cube_count.0 as usize);
         let count = CubeCount::new_2d(width as u32, cubes.div_ceil(width) as u32);
         let (properties, buffers) = (self.client.properties_shared(), binder.buffers.len());
-        let shader = Shader { kernel, properties, plane: self.plane, buffers };
+        let shader = Shader { kernel, properties, plane: self.plane, lockstep: self.is_software, buffers };
         guarded("launching a kernel", || self.client.launch(Box::new(shader), count, arguments))
     }
 }
@@ -169,6 +170,7 @@ struct Shader {
     kernel: Kernel,
     properties: Arc<DeviceProperties>,
     plane: usize,
+    lockstep: bool,
     buffers: usize,
 }
 
@@ -192,7 +194,7 @@ impl KernelMetadata for Shader {
 
 impl CubeKernel for Shader {
     fn define(&self) -> KernelDefinition {
-        let Self { kernel, properties, plane, buffers } = self;
-        kernel.define(&Target { properties, plane: *plane, ptx: false, overlap: false, whole_buffers: Some(*buffers) })
+        let Self { ref kernel, ref properties, plane, lockstep, buffers } = *self;
+        kernel.define(&Target { properties, plane, ptx: false, lockstep, overlap: false, whole_buffers: Some(buffers) })
     }
 }

@@ -76,7 +76,7 @@ impl Segments {
         let first = unit() * depth;
         let ends = (self.ends[first / 32].load() >> (first % 32) as u32) & comptime![(1u32 << depth) - 1];
         let place = spread(first);
-        sync_plane();
+        plane::sync();
         let mut products = Array::<Sum>::new(depth);
         #[unroll]
         for step in 0..depth {

@@ -83,7 +83,7 @@ impl Target {
     }
 
     /// Arrays of its own, with the target's base and index types, for a matrix in base zero.
-    fn encode(
+    pub(crate) fn encode(
         &self,
         cx: &Context,
         shape: (usize, usize),
@@ -107,6 +107,34 @@ impl Target {
             _ => array.shifted(cx, if role == Role::Offsets { offsets } else { indices }, base as i64)?.into_owned(cx),
         };
         Ok(Parts::new(shape, layout.try_map(encode)?, values.into_owned(cx)?).in_base(base))
+    }
+
+    /// The pattern of the result, and how any values get there.
+    pub(crate) fn outline(&self, cx: &Context, source: Source<'_>) -> Result<(Structure<Array>, Sortedness, Transfer)> {
+        let structure = &source.pattern.structure;
+        let mut lines = self.read(cx, Source { values: None, ..source })?;
+        let rounds = self.merges().then(|| lines.merge_pattern(cx)).transpose()?.flatten();
+        let mut terms = None;
+        if let Some(rounds) = &rounds {
+            let sums = cx.map(Dtype::index_for(rounds.count()), rounds.count(), |_, sum| sum + 1)?;
+            terms = Some(std::mem::replace(&mut lines.csr.values, sums.into()).into_owned(cx)?);
+        }
+        let sortedness = known(self.format, lines.sortedness);
+        let Parts { structure: built, values: places } = self.build(cx, lines, structure)?;
+        let is_in_order = matches!(
+            built.layout,
+            Layout::Csr { .. }
+                | Layout::Csc { .. }
+                | Layout::Coo { .. }
+                | Layout::CooPairs { .. }
+                | Layout::Vector { .. }
+        );
+        let (sources, sums) = match rounds.zip(terms) {
+            Some((rounds, terms)) => (terms, Some((rounds, (!is_in_order).then_some(places)))),
+            None => (places, None),
+        };
+        let transfer = Transfer { conjugates: self.op.conjugates(), sums, ..Transfer::of_lines(sources, structure) };
+        Ok((built, sortedness, transfer))
     }
 
     /// The matrix that `lines` hold, which go in the format's direction and are sorted.
@@ -185,29 +213,7 @@ impl<'a> MatrixRef<'a> {
 
     fn convert_keeping_to(&self, cx: &Context, target: Target) -> Result<(Matrix, Transfer)> {
         let source = self.source(cx)?;
-        let structure = &source.pattern.structure;
-        let mut lines = target.read(cx, Source { values: None, ..source })?;
-        let rounds = target.merges().then(|| lines.merge_pattern(cx)).transpose()?.flatten();
-        let mut terms = None;
-        if let Some(rounds) = &rounds {
-            let sums = cx.map(Dtype::index_for(rounds.count()), rounds.count(), |_, sum| sum + 1)?;
-            terms = Some(std::mem::replace(&mut lines.csr.values, sums.into()).into_owned(cx)?);
-        }
-        let sortedness = known(target.format, lines.sortedness);
-        let Parts { structure: built, values: places } = target.build(cx, lines, structure)?;
-        let is_in_order = matches!(
-            built.layout,
-            Layout::Csr { .. }
-                | Layout::Csc { .. }
-                | Layout::Coo { .. }
-                | Layout::CooPairs { .. }
-                | Layout::Vector { .. }
-        );
-        let (sources, sums) = match rounds.zip(terms) {
-            Some((rounds, terms)) => (terms, Some((rounds, (!is_in_order).then_some(places)))),
-            None => (places, None),
-        };
-        let transfer = Transfer { conjugates: target.op.conjugates(), sums, ..Transfer::of_lines(sources, structure) };
+        let (built, sortedness, transfer) = target.outline(cx, source)?;
         let from = widened(cx, source.values.unwrap_or(self.values), target.dtype)?;
         let mut values = cx.allocate(from.dtype(), transfer.count())?;
         transfer.apply(cx, &from, &mut values)?;

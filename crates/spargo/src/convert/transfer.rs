@@ -30,6 +30,10 @@ impl Transfer {
         }
     }
 
+    pub(crate) fn taken(&self) -> usize {
+        self.taken
+    }
+
     /// The number of values that it gives.
     pub fn count(&self) -> usize {
         self.sums

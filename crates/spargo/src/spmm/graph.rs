@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Context, MatrixRef, View, ViewMut,
     convert::slot,
+    overlap::{check_apart, whole},
     primitives::check_positions,
     spmv::{self, Entries, Term, terms},
 };
@@ -105,7 +106,7 @@ pub fn softmax(cx: &mut Context, a: MatrixRef<'_>, mut into: ViewMut<'_>) -> Res
         return Err(Error::Shape(format!("the matrix has {len} values, but there is room for {}", into.len())));
     }
     [parts.values, into.view()].into_iter().try_for_each(|array| cx.check_place(array))?;
-    run::check_apart("the softmax", run::whole(into.view()), &parts.structure, &[run::whole(parts.values)])?;
+    check_apart("the softmax", whole(into.view()), &parts.structure, &[whole(parts.values)])?;
     let (edges, sum) = (Edges::new(cx, Op::None, a)?, dtype.accumulator());
     cx.with_scratch(
         [(Dtype::index_for(rows), len), (sum, len), (sum, rows), (sum, 1)],

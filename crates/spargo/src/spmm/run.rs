@@ -1,11 +1,9 @@
 //! One term of a product on its device, and the checks that every mode shares.
 
-use std::ops::Range;
-
 use spargo_core::{
-    Error, HostVec, Number, Result, Storage, Structure,
+    HostVec, Number, Result, Storage, Structure,
     bands::Bands,
-    spmm::{Batch, Dense, Reduction},
+    spmm::{Batch, Reduction},
 };
 use spargo_gpu::Gpu;
 
@@ -13,6 +11,7 @@ use super::Operands;
 use crate::{
     Context, View, ViewMut,
     context::Backend,
+    overlap::{check_apart, reach, whole},
     spmv::{self, Entries, Term, tail},
 };
 
@@ -24,35 +23,6 @@ pub(super) struct How<'a> {
 
 impl How<'_> {
     pub const SUM: Self = Self { reduction: Reduction::Sum, winners: None };
-}
-
-/// The device addresses of these elements of `array`.
-fn addresses(array: View<'_>, elements: Range<i128>) -> Range<i128> {
-    let at = |element| i128::from(array.address().unwrap_or(0)) + element * array.dtype().size() as i128;
-    if array.address().is_some() { at(elements.start)..at(elements.end) } else { 0..0 }
-}
-
-pub(super) fn whole(array: View<'_>) -> Range<i128> {
-    addresses(array, 0..array.len() as i128)
-}
-
-pub(super) fn reach(matrix: Dense<View<'_>>, members: usize) -> Range<i128> {
-    addresses(matrix.data, matrix.reach(members))
-}
-
-/// Borrowing rules this out, except for views that were made from addresses.
-pub(super) fn check_apart(
-    name: &str,
-    output: Range<i128>,
-    pattern: &Structure<View<'_>>,
-    inputs: &[Range<i128>],
-) -> Result<()> {
-    let check = |input: &Range<i128>| match input.start.max(output.start) < input.end.min(output.end) {
-        true => Err(Error::Argument(format!("{name} overlaps an input"))),
-        false => Ok(()),
-    };
-    pattern.layout.try_map(|_, array| check(&whole(array)))?;
-    inputs.iter().try_for_each(check)
 }
 
 /// Checks all of a product's operands. `values` holds those of every member.

@@ -6,12 +6,13 @@ use spargo_cpu::spmm::Sampled;
 use super::{
     Factors,
     batch::{member_of, share},
-    run::{check_apart, entries_on, reach, whole},
+    run::entries_on,
 };
 use crate::{
     Context, View, ViewMut,
     borrowed::trimmed,
     context::Backend,
+    overlap::{check_apart, reach, whole},
     spmv::{Entries, tail},
 };
 

@@ -34,7 +34,7 @@ impl Converter<'_> {
 
     fn new_array(&self, dtype: Dtype, len: usize) -> Result<(Array, Handle)> {
         let array = self.cx.allocate(dtype, len)?;
-        pointer(&array).map(|pointer| (array, pointer))
+        Ok(pointer(&array).map(|pointer| (array, pointer))?)
     }
 
     /// New offsets, indices and values, and their addresses.

@@ -1,6 +1,7 @@
 //! cuSPARSE as a peer. The signatures and constants are those of `cusparse.h` in CUDA 12 and 13.
 
 mod convert;
+mod pair;
 mod sliced_ell;
 mod spmm;
 mod spmv;
@@ -12,12 +13,13 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use libloading::Library;
-use spargo::{Context, Dtype, Format, Pattern, Storage, View};
+use spargo::{Context, Dtype, Format, HostVec, Number, Pattern, Storage, View};
 
 use self::convert::Converter;
 use super::{
     case::Case,
     conversion::Job,
+    pair::Pair,
     peer::{Attempt, Cleanup, Peer, Vendor, call, pointer},
     wide::Wide,
 };
@@ -116,6 +118,19 @@ impl Cusparse {
     }
 }
 
+/// One and zero in host memory, for α and β.
+struct Scalars(HostVec);
+
+impl Scalars {
+    fn new(dtype: Dtype) -> Result<Self> {
+        Ok(Self(HostVec::collect(dtype, [1, 0].into_iter().map(Number::Int))?))
+    }
+
+    fn pointers(&self) -> [*const u8; 2] {
+        [0, 1].map(|index| self.0.view().slice(index..index + 1).bytes().as_ptr())
+    }
+}
+
 impl Peer for Cusparse {
     fn vendor(&self) -> Vendor {
         Vendor::Cusparse
@@ -127,6 +142,10 @@ impl Peer for Cusparse {
 
     fn attempts(&self, cx: &mut Context, case: &mut Case<'_>) -> Vec<Attempt> {
         self.products(cx, case)
+    }
+
+    fn pair_attempts(&self, cx: &mut Context, pair: &Pair<'_>) -> Vec<Attempt> {
+        self.pairs(cx, pair)
     }
 
     fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {

@@ -3,9 +3,9 @@
 use std::{ffi::c_int, ptr};
 
 use anyhow::Result;
-use spargo::{Array, Context, Dtype, HostVec, Number, Order, Storage, spmm::Dense};
+use spargo::{Array, Context, Dtype, Order, Storage, spmm::Dense};
 
-use super::{Cusparse, Handle, ROW_MAJOR, data_type};
+use super::{Cusparse, Handle, ROW_MAJOR, Scalars, data_type};
 use crate::bench::{
     clock::Timing,
     peer::{Attempt, Cleanup, call, check, pointer},
@@ -70,8 +70,8 @@ impl Cusparse {
             Some(op) => ("cusparseSpMM", [op as c_int, 0], [a, b, c]),
             None => ("cusparseSDDMM", [0, 1], [b, c, a]),
         };
-        let scalars = HostVec::collect(sum, [1, 0].into_iter().map(Number::Int))?;
-        let (one, zero) = scalars.view().bytes().split_at(sum.size());
+        let scalars = Scalars::new(sum)?;
+        let [one, zero] = scalars.pointers();
         let step = |suffix: &str| -> Result<_> {
             let name = format!("{routine}{suffix}");
             // SAFETY: the three steps differ only in what their last pointer points to.
@@ -85,10 +85,10 @@ impl Cusparse {
                         self.handle,
                         ops[0],
                         ops[1],
-                        one.as_ptr(),
+                        one,
                         left,
                         right,
-                        zero.as_ptr(),
+                        zero,
                         result,
                         data_type(sum),
                         algorithm,

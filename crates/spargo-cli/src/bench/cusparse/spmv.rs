@@ -3,9 +3,11 @@
 use std::{ffi::c_int, ptr};
 
 use anyhow::{Result, bail};
-use spargo::{Context, Dtype, HostVec, Layout, MatrixRef, Number, Storage};
+use spargo::{Context, Dtype, Layout, MatrixRef, Storage};
 
-use super::{BASE_ZERO, BY_ROWS, Cusparse, Handle, ROW_MAJOR, data_type, index_type, named, sliced_ell::SlicedEll};
+use super::{
+    BASE_ZERO, BY_ROWS, Cusparse, Handle, ROW_MAJOR, Scalars, data_type, index_type, named, sliced_ell::SlicedEll,
+};
 use crate::bench::{
     case::Case,
     clock::Timing,
@@ -42,8 +44,8 @@ impl Cusparse {
             [a.shape().0 / size, a.shape().1 / size, indices.len(), size].map(|count| count as c_int);
         let (types, offsets, indices, values) =
             (index_type(&indices), pointer(offsets)?, pointer(indices)?, pointer(a.parts().values)?);
-        let scalars = HostVec::collect(dtype, [1, 0].into_iter().map(Number::Int))?;
-        let ((one, zero), name) = (scalars.view().bytes().split_at(dtype.size()), named(dtype, "bsrmv"));
+        let scalars = Scalars::new(dtype)?;
+        let ([one, zero], name) = (scalars.pointers(), named(dtype, "bsrmv"));
         let (x, y) = (pointer(&case.vectors.x)?, pointer(&case.vectors.y)?);
         // SAFETY: the signatures are the header's, and the arrays outlive the descriptor and the calls.
         unsafe {
@@ -79,14 +81,14 @@ impl Cusparse {
                     rows,
                     cols,
                     blocks,
-                    one.as_ptr(),
+                    one,
                     self.general,
                     values,
                     offsets,
                     indices,
                     size,
                     x,
-                    zero.as_ptr(),
+                    zero,
                     y
                 )
             };
@@ -132,26 +134,15 @@ impl Cusparse {
         let _matrix = self.owning("cusparseDestroySpMat", matrix);
         let ((x, _x), (y, _y)) = (self.vector(case.vectors.x.view())?, self.vector(case.vectors.y.view())?);
         let (dtype, op) = (case.a.values.dtype(), case.op as c_int);
-        let scalars = HostVec::collect(dtype, [1, 0].into_iter().map(Number::Int))?;
-        let (one, zero) = scalars.view().bytes().split_at(dtype.size());
+        let scalars = Scalars::new(dtype)?;
+        let [one, zero] = scalars.pointers();
         let step = |name: &'static str| -> Result<_> {
             // SAFETY: the three steps differ only in what their last pointer points to.
             let function = *unsafe { self.library.get::<Step>(name) }?;
             Ok(move |last| {
                 // SAFETY: the descriptors and scalars are live, and each caller passes what its step needs last.
                 check(name, unsafe {
-                    function(
-                        self.handle,
-                        op,
-                        one.as_ptr(),
-                        matrix,
-                        x,
-                        zero.as_ptr(),
-                        y,
-                        data_type(dtype),
-                        algorithm,
-                        last,
-                    )
+                    function(self.handle, op, one, matrix, x, zero, y, data_type(dtype), algorithm, last)
                 })
             })
         };

@@ -44,7 +44,8 @@ pub(super) fn compile(kernel: &Kernel, architecture: i32, overlap: bool) -> Resu
     let failed = |message| Error::Driver { call: "translating a kernel", message };
     let mut options = CompilationOptions::default();
     options.supports_features.grid_constants = true;
-    let target = Target { properties: &properties(), plane: 32, ptx: true, overlap, whole_buffers: None };
+    let target =
+        Target { properties: &properties(), plane: 32, ptx: true, lockstep: false, overlap, whole_buffers: None };
     let translate = || CppCompiler::<Cuda>::default().compile(kernel.define(&target), &options);
     let translated = catch_unwind(AssertUnwindSafe(translate))
         .map_err(|_| failed(format!("CubeCL panicked in {}", kernel.name())))?

@@ -1,5 +1,7 @@
 //! Intel's MKL as a peer. The signatures and constants are those of `mkl_spblas.h`, with 32-bit integers.
 
+mod pair;
+
 use std::{
     ffi::{CStr, c_int, c_void},
     ptr, thread,
@@ -8,11 +10,12 @@ use std::{
 
 use anyhow::{Context as _, Result, ensure};
 use libloading::Library;
-use spargo::{Array, Context, Csr, Dtype, Op, Order, Scalar, Storage, c32, c64, with_type};
+use spargo::{Array, Context, Csr, Dtype, Op, Order, Scalar, Storage, View, c32, c64, with_type};
 
 use super::{
     case::Case,
     clock::Timing,
+    pair::Pair,
     peer::{Attempt, Cleanup, Peer, Vendor, call, check, pointer},
     wide::Wide,
 };
@@ -63,11 +66,11 @@ impl Mkl {
     }
 
     /// A handle on `a`, whose arrays must outlive it.
-    fn matrix(&self, a: &Csr<Array>) -> Result<(Handle, Cleanup<impl FnMut() + use<>>)> {
+    fn matrix(&self, a: Csr<View<'_>>) -> Result<(Handle, Cleanup<impl FnMut() + use<>>)> {
         let (Csr { pattern, values }, mut matrix) = (a, ptr::null_mut::<c_void>());
         ensure!(pattern.offsets.dtype() == Dtype::I32, "the matrix needs 64-bit offsets");
         let (starts, [rows, cols]) =
-            (pointer(&pattern.offsets)?.cast::<c_int>(), [pattern.rows, pattern.cols].map(c_int::try_from));
+            (pointer(pattern.offsets)?.cast::<c_int>(), [pattern.rows, pattern.cols].map(c_int::try_from));
         // SAFETY: the signature is the header's, and `matrix` is a live output.
         unsafe {
             call!(
@@ -79,7 +82,7 @@ impl Mkl {
                 cols?,
                 starts,
                 starts.add(1),
-                pointer(&pattern.indices)?,
+                pointer(pattern.indices)?,
                 pointer(values)?
             )
         }?;
@@ -105,7 +108,7 @@ impl Mkl {
 
     fn time_spmv<T: Scalar>(&self, cx: &mut Context, case: &mut Case<'_>, optimises: bool) -> Result<Timing> {
         let ((matrix, _matrix), op, name) =
-            (self.matrix(&case.a)?, NON_TRANSPOSE + case.op as c_int, named(T::DTYPE, "mv")?);
+            (self.matrix(case.a.map(Array::view))?, NON_TRANSPOSE + case.op as c_int, named(T::DTYPE, "mv")?);
         let ([one, zero], x, y) = ([1, 0].map(Scalar::cast::<T>), pointer(&case.vectors.x)?, pointer(&case.vectors.y)?);
         // SAFETY: the signatures are the header's, and the case's arrays outlive the handle.
         unsafe {
@@ -120,7 +123,7 @@ impl Mkl {
 
     fn time_spmm<T: Scalar>(&self, cx: &mut Context, case: &mut Wide<'_>, op: Op, optimises: bool) -> Result<Timing> {
         let ((matrix, _matrix), op, name) =
-            (self.matrix(&case.a)?, NON_TRANSPOSE + op as c_int, named(T::DTYPE, "mm")?);
+            (self.matrix(case.a.map(Array::view))?, NON_TRANSPOSE + op as c_int, named(T::DTYPE, "mm")?);
         let ([one, zero], b, c) = ([1, 0].map(Scalar::cast::<T>), pointer(&case.b.data)?, pointer(&case.c.data)?);
         let (layout, width) =
             (ROW_MAJOR + c_int::from(case.order == Order::ColumnMajor), c_int::try_from(case.b.cols)?);
@@ -177,6 +180,16 @@ impl Peer for Mkl {
             return Vec::new();
         }
         self.both_ways(|optimises| with_type!(case.a.values.dtype(), T in [f32, f64, c32, c64] => self.time_spmv::<T>(cx, case, optimises)))
+    }
+
+    fn pair_attempts(&self, cx: &mut Context, pair: &Pair<'_>) -> Vec<Attempt> {
+        let attempt = Attempt::new(
+            "sorted",
+            0,
+            with_type!(pair.a.values.dtype(), T in [f32, f64, c32, c64] => self.time_pair::<T>(cx, pair)),
+        );
+        self.rest();
+        vec![attempt]
     }
 
     fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {

@@ -1,0 +1,4 @@
+//! Checks of operations on two sparse matrices.
+
+pub(crate) mod cases;
+pub(crate) mod properties;
