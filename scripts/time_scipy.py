@@ -42,8 +42,16 @@ def records(ops: list[str], path: Path) -> list[dict[str, object]]:
     right = csr if csr.shape[0] == csr.shape[1] else csr.T.tocsr()
     calls["spgemm"] = lambda: csr @ right
     common = {"mode": "one-shot", "matrix": path.name.split(".mtx")[0], "dtype": dtype, "device": "cpu"}
-    return [{"op": op, **common, "time_us": median_us(call), "plan_us": 0, "error": 0} for op, call in calls.items() if op in ops]
+    return [
+        {"op": op, **common, "time_us": median_us(call), "plan_us": 0, "error": 0}
+        for op, call in calls.items()
+        if op in ops
+    ]
 
 
 if __name__ == "__main__":
-    print(json.dumps([record for name in sys.argv[2:] for record in records(sys.argv[1].split(","), Path(name))], indent=1))
+    print(
+        json.dumps(
+            [record for name in sys.argv[2:] for record in records(sys.argv[1].split(","), Path(name))], indent=1
+        )
+    )
