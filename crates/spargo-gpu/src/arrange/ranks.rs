@@ -142,7 +142,8 @@ fn rank_long_rows(p: &mut Ranking, cube: usize) {
     await_inputs();
     for item in range_stepped(cube, p.findings[LISTED] as usize * p.windows, p.cubes) {
         let (part, least) = (p.long_rows[item / p.windows], (item % p.windows * 32 * words) as u32);
-        let (row, from) = (part.extract(0usize) as usize, part.extract(1usize) as usize);
+        // Lavapipe loads the offsets of the first item even if there is none.
+        let (row, from) = (min(part.extract(0usize) as usize, p.offsets.len - 2), part.extract(1usize) as usize);
         let (start, end) = (p.offsets.at(row), p.offsets.at(row + 1));
         #[unroll]
         for word in 0..WORDS {
