@@ -5,6 +5,7 @@ mod edit;
 mod patterns;
 mod primitives;
 mod select;
+mod solve;
 mod spgemm;
 pub mod spmm;
 pub mod spmv;
@@ -61,6 +62,11 @@ pub fn checks(device: &Device, large: bool) -> Vec<&'static Check> {
         spmm::sddmm::CHECKS,
         spgemm::properties::CHECKS,
         spgemm::cases::CHECKS,
+        solve::triangular::CHECKS,
+        solve::factor::CHECKS,
+        solve::banded::CHECKS,
+        solve::colour::CHECKS,
+        solve::krylov::CHECKS,
         primitives::CHECKS,
         validate::CHECKS,
         convert::CHECKS,

@@ -94,3 +94,7 @@ pub fn output(path: Option<&Path>, write: impl FnOnce(&mut dyn io::Write) -> spa
         Some(path) => market::replace_file(path, write).with_context(|| format!("cannot write {}", path.display())),
     }
 }
+
+pub fn ones(dtype: Dtype, len: usize) -> Result<HostVec> {
+    Ok(HostVec::collect(dtype, (0..len).map(|_| Number::Int(1)))?)
+}

@@ -6,6 +6,7 @@ mod convert;
 mod info;
 mod input;
 mod mul;
+mod solve;
 mod spy;
 
 use std::{
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// Multiply a sparse matrix by a vector, a dense matrix or another sparse one
     Mul(mul::Args),
+    /// Solve a square system by an iterative method
+    Solve(solve::Args),
     /// Describe a matrix, and the plan that Spargo chooses for it
     Info(info::Args),
     /// Write a matrix again: sorted, with its repeats added up and its symmetry filled in
@@ -75,6 +78,7 @@ fn run(cli: Cli) -> Result<()> {
     let device = || cli.device.as_deref().map_or_else(Device::from_env, Device::open);
     match cli.command {
         Command::Mul(args) => mul::run(&args, &device()?),
+        Command::Solve(args) => solve::run(&args, &device()?),
         Command::Info(args) => info::run(&args, &device()?),
         Command::Convert(args) => convert::run(&args, &device()?),
         Command::Spy(args) => spy::run(&args),

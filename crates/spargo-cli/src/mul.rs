@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use spargo::{
-    Context, Csr, Device, Dtype, Format, HostVec, Matrix, Number, Op, Order, Parts, Storage, Target, View, spgemm,
+    Context, Csr, Device, Dtype, Format, HostVec, Matrix, Op, Order, Parts, Storage, Target, View, spgemm,
     spmm::{self, Dense, Operands},
 };
 use spargo_io::market;
@@ -32,10 +32,6 @@ fn product_type(a: Dtype, b: Dtype) -> Dtype {
 
 fn converted(array: HostVec, dtype: Dtype) -> Result<HostVec> {
     Ok(if array.dtype().fits(dtype) { array } else { array.view().cast(dtype)? })
-}
-
-fn ones(dtype: Dtype, len: usize) -> Result<HostVec> {
-    Ok(HostVec::collect(dtype, (0..len).map(|_| Number::Int(1)))?)
 }
 
 /// Integer sums wrap, so a product that could pass 2⁶³ is refused.
@@ -93,7 +89,7 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
     let a = Input::load(&args.a)?;
     let (op, (rows, inner)) = (args.op, args.op.shape(a.shape.0, a.shape.1));
     let mut b = match &args.b {
-        None => Parts::dense((inner, 1), Order::ColumnMajor, ones(a.dtype(), inner)?),
+        None => Parts::dense((inner, 1), Order::ColumnMajor, input::ones(a.dtype(), inner)?),
         Some(name) => Input::load(name)?.into_parts(),
     };
     let (mut a, (b_rows, columns)) = (a.into_sparse()?, b.structure.shape());

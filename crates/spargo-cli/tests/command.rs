@@ -176,3 +176,37 @@ fn spy_shades_each_cell_by_its_entries() {
     assert_eq!(picture("spy a.mtx -o a.png --size 2"), (2, vec![0, 190]));
     assert_eq!(picture("spy a.mtx -o a.png").0, 1023);
 }
+
+#[test]
+fn solve_writes_the_solution_or_fails() {
+    let desk = Desk::new();
+    desk.write("s.mtx", "%%MatrixMarket matrix coordinate integer symmetric\n2 2 3\n1 1 2\n2 1 1\n2 2 2\n");
+    desk.write("b.mtx", &array("complex", "2 2\n3 0\n3 0\n0 1\n0 -1\n"));
+    for (method, precond) in [("cg", "ic0"), ("bicgstab", "ilu0"), ("gmres", "jacobi"), ("cg", "none")] {
+        let text = desk.run(&format!("solve s.mtx b.mtx --method {method} --precond {precond}")).unwrap();
+        let parts = text.lines().skip(2).flat_map(|line| line.split(' ')).map(|part| part.parse::<f64>().unwrap());
+        let parts: Vec<_> = parts.map(|part| (1e12 * part).round() / 1e12).collect();
+        assert_eq!(parts, [1.0, 0.0, 1.0, 0.0, 0.0, 1.0, 0.0, -1.0], "{method} with {precond}");
+    }
+    desk.write("x.mtx", "old");
+    let error = desk.run("solve gen:laplace7:8 --method cg --max-iterations 2 -o x.mtx").unwrap_err();
+    assert!(error.contains("CG did not converge after 2 iterations"), "{error}");
+    assert_eq!(desk.read("x.mtx"), "old");
+    desk.write("z.mtx", &array("real", "2 2\n1\n2\n2\n4\n"));
+    assert!(desk.run("solve z.mtx --precond ilu0").unwrap_err().contains("the pivot of row 2 is zero"));
+    assert!(desk.run("solve a.mtx").unwrap_err().contains("2 × 3, but must be square"));
+    assert!(desk.run("solve s.mtx --rtol -1").unwrap_err().contains("must be zero or more"));
+}
+
+#[test]
+fn bench_times_the_solvers() {
+    let ops = "spsv,spsv_analysis,spsm,ilu0,ic0,colour,cg,bicgstab,gmres,gtsv";
+    let records = Desk::new().json(&format!("bench {ops} gen:laplace7:6 a.mtx --orders 100 --json"));
+    let records = records.as_array().unwrap();
+    assert_eq!(records.iter().map(|record| record["op"].as_str().unwrap()).collect::<Vec<_>>().join(","), ops);
+    assert!(
+        records
+            .iter()
+            .all(|record| record["time_us"].as_f64().unwrap() > 0.0 && record["error"].as_f64().unwrap() < 1e-7)
+    );
+}

@@ -74,6 +74,24 @@ pub enum Error {
         /// The size of their indices and values.
         bytes: u128,
     },
+    /// A pivot that is zero or has no entry.
+    #[error("the pivot of row {row} is zero or missing")]
+    ZeroPivot {
+        /// The lowest such row, in the matrix's base.
+        row: usize,
+    },
+    /// A pivot of an incomplete Cholesky factorisation that is not positive, or has no entry.
+    #[error("the pivot of row {row} is not positive, so there is no incomplete Cholesky factor")]
+    NotPositive {
+        /// The lowest such row, in the matrix's base.
+        row: usize,
+    },
+    /// A banded system whose elimination met a zero pivot.
+    #[error("system {system} is singular, or needs pivoting")]
+    Singular {
+        /// The first such system or right-hand side, from zero.
+        system: usize,
+    },
     /// A failure inside a GPU driver or its compiler.
     #[error("{call} failed: {message}")]
     Driver {

@@ -125,6 +125,11 @@ impl<'a> HostSliceMut<'a> {
         HostSlice { bytes: self.bytes, dtype: self.dtype }
     }
 
+    /// As [`HostSliceMut::view`], for as long as they were borrowed.
+    pub fn into_view(self) -> HostSlice<'a> {
+        HostSlice { bytes: self.bytes, dtype: self.dtype }
+    }
+
     /// The same elements, borrowed for a shorter time.
     pub fn reborrow(&mut self) -> HostSliceMut<'_> {
         HostSliceMut { bytes: self.bytes, dtype: self.dtype }

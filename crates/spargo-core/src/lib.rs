@@ -17,9 +17,11 @@ mod host;
 mod layout;
 pub mod reference;
 mod scalar;
+pub mod solve;
 pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
+pub mod step;
 mod validate;
 
 pub use arrange::{Arranged, Disorder};

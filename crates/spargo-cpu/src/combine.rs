@@ -13,7 +13,7 @@ use crate::{
 const BLOCK: usize = 512;
 
 /// The modulus, by steps that round the same way on every device and cannot overflow early.
-fn modulus(number: c64) -> f64 {
+pub(crate) fn modulus(number: c64) -> f64 {
     let (re, im) = (number.re.abs(), number.im.abs());
     let (large, small) = if re > im { (re, im) } else { (im, re) };
     let ratio = small / large;

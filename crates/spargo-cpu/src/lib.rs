@@ -4,23 +4,31 @@
 
 mod arena;
 mod arrange;
+pub mod banded;
 mod bands;
+mod colour;
 mod combine;
 mod cpu;
 mod csr;
 mod dense;
 pub mod elementwise;
+pub mod factor;
+mod field;
 mod formula;
 mod lanes;
 mod primitives;
 pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
+mod step;
 mod team;
+pub mod triangular;
 
 pub use arena::duplicate;
 pub use arrange::arrange;
+pub use colour::colour;
 pub use combine::combine;
 pub use cpu::{Cpu, Isa};
 pub use formula::{compact, evaluate};
 pub use primitives::{scan, sort};
+pub use step::step;

@@ -8,8 +8,9 @@ use spargo_core::{Combination, Finish, Number, Result, Storage};
 use crate::{
     cube::{
         dense::{Input, InputArgs, Output, OutputArgs},
+        field::modulus,
         memory::await_inputs,
-        number::{self, Parts, Real, Sum},
+        number::{self, Real, Sum},
         rows::{Index, Offset},
         unit_in_grid,
     },
@@ -40,18 +41,6 @@ params! {
         has_weights: bool,
         finish: Finish,
     }
-}
-
-/// The modulus, by steps that round the same way on every device and cannot overflow early.
-#[cube]
-fn modulus(number: Sum) -> Sum {
-    let parts = Parts::value();
-    let re = f64::cast_from(number::part::<Real, Parts>(number, 0usize)).abs();
-    let im = if comptime![parts == 2] { f64::cast_from(number.extract(1usize)).abs() } else { 0f64.runtime() };
-    let (large, small) = (select(re > im, re, im), select(re > im, im, re));
-    let ratio = small / large;
-    let result = select(small == 0f64 || small > f64::MAX, large + small, large * fma(ratio, ratio, 1f64).sqrt());
-    number::from_parts(Real::cast_from(result), Real::from_int(0))
 }
 
 /// For a power of zero or less. Vulkan has none in f64, so that is a series, after taking out the powers of two.

@@ -11,20 +11,26 @@
 )]
 
 mod arrange;
+pub mod banded;
+mod colour;
 mod combine;
 mod cube;
 pub mod elementwise;
+pub mod factor;
 pub mod library;
 mod primitives;
 mod runtime;
 pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
-
+mod step;
+pub mod triangular;
 mod workspace;
 
 pub use arrange::arrange;
+pub use colour::colour;
 pub use combine::combine;
 pub use primitives::{compact, evaluate, scan, sort};
 pub use runtime::{Buffer, Gpu, Graph, MEMORY, Route, Span, Stream};
+pub use step::step;
 pub use workspace::{Workspace, WorkspaceSize};

@@ -129,7 +129,12 @@ impl View<'_> {
     }
 }
 
-impl ViewMut<'_> {
+impl<'a> ViewMut<'a> {
+    /// The same elements, read-only for as long as they were borrowed.
+    pub(crate) fn into_view(self) -> View<'a> {
+        View(self.0.map(HostSliceMut::into_view, |span| span))
+    }
+
     /// As [`View::from_address`].
     ///
     /// # Safety

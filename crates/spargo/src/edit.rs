@@ -67,7 +67,7 @@ impl Lines<'_> {
     }
 }
 
-fn one(cx: &Context, dtype: Dtype, value: Number) -> Result<Array> {
+pub(crate) fn one(cx: &Context, dtype: Dtype, value: Number) -> Result<Array> {
     if !value.suits(if dtype == Dtype::I8 { dtype } else { dtype.accumulator() }) {
         return Err(Error::Type(format!("{value} is not a value of {dtype}")));
     }
@@ -140,6 +140,34 @@ impl<'a> MatrixRef<'a> {
         let [first_row, first_col] = [diagonal.min(0), diagonal.max(0)].map(|first| first.unsigned_abs() as usize);
         let len = rows.saturating_sub(first_row).min(cols.saturating_sub(first_col));
         cx.gather(lines.csr.values.view(), len, |f, step| lines.find(f, step + first_row, step + first_col))
+    }
+
+    /// `count` copies along the diagonal, with their values one set after another.
+    ///
+    /// That makes a batch on one pattern into one matrix, which is solved or factorised in the launches of one member.
+    pub fn block_diagonal(&self, cx: &Context, count: usize) -> Result<Matrix> {
+        let lines = self.lines(cx)?;
+        let Csr { pattern, values } = lines.view();
+        let [rows, cols, len] = [pattern.rows, pattern.cols, values.len()]
+            .map(|own| own.checked_mul(count).filter(|&all| all < isize::MAX as usize));
+        let ((rows, cols), len) =
+            rows.zip(cols).zip(len).ok_or_else(|| Error::Shape(format!("{count} copies are too many")))?;
+        let offsets = cx.map(Dtype::index_for(len.max(cols)), rows + 1, |f, line| {
+            let (copy, own) = line.div_rem(pattern.rows);
+            (copy * values.len() + f.input(pattern.offsets).at(own)).min(len)
+        })?;
+        let indices = cx.map(Dtype::index_for(cols), len, |f, entry| {
+            let (copy, own) = entry.div_rem(values.len());
+            copy * pattern.cols + f.input(pattern.indices).at(own)
+        })?;
+        let csr = Csr::<Held<'_>>::new(
+            rows,
+            cols,
+            offsets,
+            indices,
+            cx.gather(values, len, |_, entry| entry.div_rem(values.len()).1)?,
+        );
+        self.result(cx, Lines { csr, by_columns: lines.by_columns, sortedness: Sortedness::Canonical })
     }
 
     /// The number of entries in each row or column. Repeats count once.

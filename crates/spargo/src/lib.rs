@@ -3,7 +3,8 @@
 //! Work runs in a [`Context`] on a [`Device`]. A matrix of any [`Format`] either owns its arrays ([`Matrix`]) and packs
 //! itself into the fastest layout, or borrows them ([`MatrixRef`]), which has conversions, indexing and the like. The
 //! [`spmv`] and [`spmm`] modules have the three ways to multiply by dense operands, [`spgemm`] and [`elementwise`] combine
-//! two sparse matrices, and [`vector`] has the operations on sparse vectors.
+//! two sparse matrices, and [`vector`] has the operations on sparse vectors. [`triangular`], [`factor`],
+//! [`banded`] and [`krylov`] solve systems.
 //!
 //! ```
 //! use spargo::{Context, Device, Dtype, Format, Matrix, Op, Parts, spmv::Operands};
@@ -22,15 +23,19 @@
 //! ```
 
 mod array;
+pub mod banded;
 mod borrowed;
 mod cast;
+mod colour;
 mod context;
 mod convert;
 mod device;
 mod edit;
 pub mod elementwise;
+pub mod factor;
 #[cfg(any(feature = "faer", feature = "ndarray", feature = "sprs"))]
 pub mod interop;
+pub mod krylov;
 mod matrix;
 mod overlap;
 mod pair;
@@ -39,11 +44,13 @@ mod select;
 pub mod spgemm;
 pub mod spmm;
 pub mod spmv;
+pub mod triangular;
 mod validate;
 pub mod vector;
 
 pub use array::{Array, View, ViewMut};
 pub use borrowed::{MatrixRef, PatternRef};
+pub use colour::Colouring;
 pub use context::{Context, Needs};
 pub use convert::{Target, Transfer};
 pub use device::Device;

@@ -9,6 +9,8 @@ mod mkl;
 mod pair;
 mod peer;
 mod report;
+mod solver;
+mod whole;
 mod wide;
 
 use std::{
@@ -29,6 +31,8 @@ use self::{
     conversion::{BLOCK, CONVERSIONS, padded},
     peer::{Peer, Vendor},
     report::{Details, Record},
+    solver::{Problem, TASKS},
+    whole::WHOLE,
     wide::Wide,
 };
 use crate::input::Input;
@@ -39,6 +43,9 @@ const PRODUCTS: [&str; 3] = ["spmv", "spmv_t", "spmv_bsr"];
 const PAIRS: [&str; 2] = ["spgemm", "spgeam"];
 /// Those with dense matrices, and the op of each SpMM.
 const WIDE: [(&str, Option<Op>); 3] = [("spmm", Some(Op::None)), ("spmm_t", Some(Op::Transpose)), ("sddmm", None)];
+
+/// The pivoting tridiagonal solve, which takes no matrix.
+const TRIDIAGONAL: &str = "gtsv";
 
 /// One matrix from each generator, small enough for a quick look.
 const QUICK: [&str; 9] = [
@@ -93,6 +100,9 @@ pub struct Args {
     /// Lay those matrices out column by column
     #[arg(long)]
     column_major: bool,
+    /// The orders of the tridiagonal systems in gtsv, parted by commas
+    #[arg(long, value_delimiter = ',', default_value = "1024,131072,16777216")]
+    orders: Vec<NonZero<usize>>,
     /// Print JSON, in place of the table
     #[arg(long)]
     json: bool,
@@ -105,7 +115,16 @@ impl Args {
     fn work(&self) -> Result<(Vec<&'static str>, Vec<PathBuf>)> {
         let (mut ops, mut names) = (PRODUCTS[..2].to_vec(), self.names.clone());
         let conversions = CONVERSIONS.each_ref().map(|conversion| conversion.name);
-        let known = [&PRODUCTS[..], &PAIRS, &WIDE.map(|wide| wide.0), &conversions].concat();
+        let known = [
+            &PRODUCTS[..],
+            &PAIRS,
+            &WIDE.map(|wide| wide.0),
+            &TASKS.map(|task| task.0),
+            &[TRIDIAGONAL],
+            &WHOLE.map(|whole| whole.0),
+            &conversions,
+        ]
+        .concat();
         let is_word = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_,".contains(c));
         if let Some(first) = self.names.first().and_then(|first| first.to_str()).filter(is_word) {
             let find = |word| {
@@ -124,6 +143,9 @@ impl Args {
         if let Some(folder) = &self.suite {
             names.extend(REAL.map(|name| folder.join(format!("{name}.mtx.gz"))));
             names.extend(GENERATORS.map(|generator| generator.default_name().into()));
+        }
+        if ops == [TRIDIAGONAL] {
+            return Ok((ops, Vec::new()));
         }
         Ok((ops, if names.is_empty() { QUICK.map(PathBuf::from).to_vec() } else { names }))
     }
@@ -178,6 +200,16 @@ fn measure(
                     args.widths.iter().map(|width| Wide::new(cx, a, op, width.get(), order)?.measure(cx, peer, &blank));
                 return Ok(widths.collect::<Result<Vec<_>>>()?.concat());
             }
+            let (task, whole) = (TASKS.iter().find(|task| task.0 == op), WHOLE.iter().find(|whole| whole.0 == op));
+            if op == TRIDIAGONAL || (task.is_some() || whole.is_some()) && a.pattern.rows != a.pattern.cols {
+                return Ok(Vec::new());
+            }
+            if let Some(&(_, task)) = task {
+                return Ok(vec![Problem::new(cx, task, a)?.measure(cx, peer, &blank)?]);
+            }
+            if let Some(&(_, method)) = whole {
+                return Ok(whole::measure(cx, method, a, &blank)?.into_iter().collect());
+            }
             if PAIRS.contains(&op) {
                 return pair::measure(cx, peer, a, &blank);
             }
@@ -219,7 +251,20 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
     ensure!(is_wide || dtype != Dtype::F16, "only spmm and sddmm are timed in f16");
     let cx = &mut Context::new(device)?;
     let peer = peer::open(args.vs, cx)?;
-    let bandwidth = clock::copy_bandwidth(cx)?;
+    let copy_bandwidth = clock::copy_bandwidth(cx)?;
+    let blank = |matrix: &str, dtype: Dtype| Record {
+        matrix: matrix.into(),
+        dtype: dtype.to_string(),
+        device: device.to_string(),
+        peer: peer.as_ref().map(|peer| peer.vendor().name().into()),
+        details: Details {
+            hardware: device.description(),
+            copy_bandwidth,
+            peer_version: peer.as_ref().map(|peer| peer.version()),
+            ..Details::default()
+        },
+        ..Record::default()
+    };
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let bar = ProgressBar::new(names.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -231,20 +276,11 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
         let a = with_values_of(Input::load(name)?.into_sparse()?, dtype)?;
         ensure!(!a.values.is_empty(), "{matrix} has no entries to time");
 
-        let blank = Record {
-            matrix: matrix.into(),
-            dtype: a.values.dtype().to_string(),
-            device: device.to_string(),
-            peer: peer.as_ref().map(|peer| peer.vendor().name().into()),
-            details: Details {
-                hardware: device.description(),
-                copy_bandwidth: bandwidth,
-                peer_version: peer.as_ref().map(|peer| peer.version()),
-                ..Details::default()
-            },
-            ..Record::default()
-        };
-        records.extend(measure(cx, peer.as_deref(), &a, &ops, args, &blank)?);
+        records.extend(measure(cx, peer.as_deref(), &a, &ops, args, &blank(matrix, a.values.dtype()))?);
+    }
+    for order in args.orders.iter().filter(|_| ops.contains(&TRIDIAGONAL)) {
+        let blank = Record { op: TRIDIAGONAL.into(), ..blank(&format!("order {order}"), dtype) };
+        records.push(Problem::tridiagonal(cx, dtype, order.get())?.measure(cx, peer.as_deref(), &blank)?);
     }
     report::compare(&mut records, old.as_deref().unwrap_or_default());
     let text = if args.json { serde_json::to_string_pretty(&records)? } else { report::table(&records) };

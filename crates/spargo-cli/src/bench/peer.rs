@@ -3,7 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use spargo::{Context, View};
 
-use super::{case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl, pair::Pair, wide::Wide};
+use super::{
+    case::Case, clock::Timing, conversion::Job, cusparse::Cusparse, mkl::Mkl, pair::Pair, solver::Problem, wide::Wide,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Vendor {
@@ -52,6 +54,9 @@ pub trait Peer {
 
     /// The same for the product or the sum of two sparse matrices.
     fn pair_attempts(&self, cx: &mut Context, pair: &Pair<'_>) -> Vec<Attempt>;
+
+    /// The same for a solve or a factorisation. It may have none.
+    fn solver_attempts(&self, cx: &mut Context, problem: &mut Problem) -> Vec<Attempt>;
 
     /// Times each of its ways to do `job`. It may have none.
     fn conversions(&self, _cx: &mut Context, _job: &mut Job<'_>) -> Vec<Attempt> {

@@ -51,6 +51,8 @@ pub struct Details {
     pub scratch_bytes: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer_scratch_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
 }
 
 impl Record {
@@ -106,16 +108,17 @@ fn times(ratio: f64) -> String {
 /// A heading, and a record's cell. A column in which no record has a cell is left out.
 type Column = (&'static str, fn(&Record) -> Option<String>);
 
-const COLUMNS: [Column; 19] = [
+const COLUMNS: [Column; 20] = [
     ("matrix", |r| Some(r.matrix.clone())),
     ("entries", |r| Some(r.details.nnz.to_string())),
     ("width", |r| r.width.map(|width| width.to_string())),
+    ("count", |r| r.details.count.map(|count| count.to_string())),
     ("µs", |r| Some(micros(r.time_us))),
     ("peer µs", |r| r.peer.as_ref().map(|_| r.peer_time_us.map_or("failed".into(), micros))),
     ("speed-up", |r| r.over_peer().map(times)),
     ("old µs", |r| r.details.old_time_us.map(micros)),
     ("over old", |r| r.over_old().map(times)),
-    ("of copy", |r| Some(format!("{:.0}%", 100.0 * r.details.bandwidth_share))),
+    ("of copy", |r| r.details.count.is_none().then(|| format!("{:.0}%", 100.0 * r.details.bandwidth_share))),
     ("over first", |r| r.over_first().map(times)),
     ("result MB", |r| r.details.result_bytes.map(megabytes)),
     ("scratch MB", |r| r.details.scratch_bytes.map(megabytes)),

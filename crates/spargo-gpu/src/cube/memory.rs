@@ -74,10 +74,11 @@ pub fn prefetch<E: CubePrimitive>(array: &[E], index: usize, live: bool) {
 
 /// Stores a word that another cube may be polling for.
 #[cube]
-pub fn store_fresh(array: &mut [u64], index: usize, word: u64) {
+pub fn store_fresh<E: Scalar>(array: &mut [E], index: usize, word: E) {
     let ptx = Ptx::value();
+    let bits = E::size_bits();
     if comptime![ptx == 1] {
-        gpu_asm!("st.relaxed.gpu.global.u64 [{}], {};", mem_out(_) &mut array[index], in(_) word, options(explicit_mem));
+        gpu_asm!("st.relaxed.gpu.global.b{bits} [{}], {};", mem_out(_) &mut array[index], in(_) word, options(explicit_mem));
     } else {
         array[index] = word;
     }
@@ -85,11 +86,12 @@ pub fn store_fresh(array: &mut [u64], index: usize, word: u64) {
 
 /// Loads a word that another cube stores. Only with PTX may it be polled.
 #[cube]
-pub fn load_fresh(array: &[u64], index: usize) -> u64 {
+pub fn load_fresh<E: Scalar>(array: &[E], index: usize) -> E {
     let ptx = Ptx::value();
+    let bits = E::size_bits();
     if comptime![ptx == 1] {
-        let word: u64;
-        gpu_asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(_) word, in(_) &array[index]);
+        let word: E;
+        gpu_asm!("ld.relaxed.gpu.global.b{bits} {}, [{}];", out(_) word, in(_) &array[index]);
         word
     } else {
         array[index]

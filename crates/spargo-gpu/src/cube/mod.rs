@@ -2,10 +2,12 @@
 
 pub mod bits;
 pub mod dense;
+pub mod field;
 pub mod memory;
 pub mod number;
 pub mod plane;
 pub mod rows;
+pub mod waiting;
 
 use cubecl::prelude::*;
 
@@ -37,7 +39,7 @@ pub fn record(first: usize, second: usize, third: usize, fourth: usize) -> Recor
 }
 
 #[cube]
-pub fn field(record: Record, #[comptime] index: usize) -> usize {
+pub fn of_record(record: Record, #[comptime] index: usize) -> usize {
     usize::cast_from(record.extract(index))
 }
 

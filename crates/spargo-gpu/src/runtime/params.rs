@@ -136,6 +136,26 @@ fn join(low: u32, high: u32, #[comptime] wide: bool) -> usize {
     if wide { ((u64::cast_from(high) << 32) | u64::cast_from(low)) as usize } else { low as usize }
 }
 
+/// Parameters whose number is compiled in.
+impl<P: Param<Expanded = <P as CubeType>::ExpandType> + CubeType> Param for Sequence<P> {
+    type Expanded = SequenceExpand<P>;
+    type Arg<'a> = &'a [P::Arg<'a>];
+    type Shape = Vec<P::Shape>;
+
+    fn bind<'a>(args: &Self::Arg<'a>, binder: &mut Binder<'a>) -> Self::Shape {
+        args.iter().map(|arg| P::bind(arg, binder)).collect()
+    }
+
+    fn declare(shapes: &Self::Shape, declarer: &mut Declarer) -> SequenceExpand<P> {
+        let mut sequence = Self::__expand_new(declarer.scope());
+        for shape in shapes {
+            let item = P::declare(shape, declarer);
+            sequence.__expand_push_method(declarer.scope(), item);
+        }
+        sequence
+    }
+}
+
 /// What a buffer can hold. A type that is chosen at run time takes it from the array that is bound.
 pub(crate) trait Element: CubePrimitive {
     /// The bytes in one, when `span` is bound.

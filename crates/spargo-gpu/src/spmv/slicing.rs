@@ -17,7 +17,7 @@ use crate::{
     cube::{
         Position, Record,
         bits::{Bits, BitsArgs, Word},
-        field, pair, plane,
+        of_record, pair, plane,
         rows::{Offset, Rows, RowsArgs},
         unit_in_grid,
     },
@@ -100,7 +100,7 @@ fn write_codes(p: &mut Coding, cube: usize) {
     let width = Plane::value();
     let slice = plane::in_grid(cube);
     if slice < p.slices {
-        let (form, least) = (Form::decode(field(p.forms[slice], 2usize)), field(p.forms[slice], 3usize) as u32);
+        let (form, least) = (Form::decode(of_record(p.forms[slice], 2usize)), of_record(p.forms[slice], 3usize) as u32);
         let first = p.before(CODES, slice);
         let walk = Walk::new(&p.pattern, &p.lines, slice, p.lane_bits);
         if form.is_diagonal() {

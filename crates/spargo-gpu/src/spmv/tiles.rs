@@ -12,10 +12,9 @@ use crate::{
     cube::{
         Record,
         dense::{Input, Output},
-        field,
         memory::{Reuse, await_inputs, load_if},
         number::{self, Sum},
-        plane,
+        of_record, plane,
         rows::{Index, Rows, RowsArgs},
         unit,
     },
@@ -82,16 +81,16 @@ impl Tiles {
         }
         let (from, to) = (self.cut_records[tile], self.cut_records[tile + 1]);
         let capacity = comptime![self.shape.capacity()];
-        let (row, entry) = (field(from, ROW), field(from, ENTRY));
-        let ending = min(max(field(to, ROW), row) - row, capacity);
+        let (row, entry) = (of_record(from, ROW), of_record(from, ENTRY));
+        let ending = min(max(of_record(to, ROW), row) - row, capacity);
         Tile {
             row,
             entry,
-            entries: min(max(field(to, ENTRY), entry) - entry, capacity),
+            entries: min(max(of_record(to, ENTRY), entry) - entry, capacity),
             ending,
-            segments: ending + select(row + ending < self.pattern.rows, field(to, INSIDE), 0usize),
-            has_head: field(from, INSIDE) == 1 && ending > 0,
-            origin: field(from, ORIGIN),
+            segments: ending + select(row + ending < self.pattern.rows, of_record(to, INSIDE), 0usize),
+            has_head: of_record(from, INSIDE) == 1 && ending > 0,
+            origin: of_record(from, ORIGIN),
         }
     }
 

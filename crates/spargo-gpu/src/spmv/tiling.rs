@@ -11,9 +11,9 @@ use spargo_core::{
 
 use crate::{
     cube::{
-        Record, field,
+        Record,
         memory::await_inputs,
-        plane, record,
+        of_record, plane, record,
         rows::{Rows, RowsArgs},
         unit, unit_in_grid,
     },
@@ -169,7 +169,7 @@ params! {
 #[cube]
 fn narrow_columns(p: &mut Narrowing, tile: usize) {
     let (from, to) = (p.cuts[tile], p.cuts[tile + 1]);
-    let (start, end) = (field(from, ENTRY), field(to, ENTRY));
+    let (start, end) = (of_record(from, ENTRY), of_record(to, ENTRY));
     let mut origin = 0usize;
     if comptime![p.narrows] {
         let extremes = Shared::<[Atomic<u32>]>::new_slice(2usize);
@@ -205,12 +205,12 @@ fn narrow_columns(p: &mut Narrowing, tile: usize) {
         }
     }
     if unit() == 0 {
-        p.narrowed[tile] = record(field(from, ROW), start, field(from, INSIDE), origin);
-        if field(to, ROW) == p.pattern.rows {
+        p.narrowed[tile] = record(of_record(from, ROW), start, of_record(from, INSIDE), origin);
+        if of_record(to, ROW) == p.pattern.rows {
             p.narrowed[tile + 1] = to;
         }
         p.summary[0].fetch_add(u32::cast_from(origin > 0));
-        p.summary[1].fetch_add(field(from, INSIDE) as u32);
+        p.summary[1].fetch_add(of_record(from, INSIDE) as u32);
     }
 }
 

@@ -3,6 +3,7 @@
 mod convert;
 mod pair;
 mod sliced_ell;
+mod solver;
 mod spmm;
 mod spmv;
 
@@ -21,6 +22,7 @@ use super::{
     conversion::Job,
     pair::Pair,
     peer::{Attempt, Cleanup, Peer, Vendor, call, pointer},
+    solver::Problem,
     wide::Wide,
 };
 
@@ -146,6 +148,10 @@ impl Peer for Cusparse {
 
     fn pair_attempts(&self, cx: &mut Context, pair: &Pair<'_>) -> Vec<Attempt> {
         self.pairs(cx, pair)
+    }
+
+    fn solver_attempts(&self, cx: &mut Context, problem: &mut Problem) -> Vec<Attempt> {
+        self.solvers(cx, problem)
     }
 
     fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {

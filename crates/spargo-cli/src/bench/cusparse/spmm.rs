@@ -3,7 +3,7 @@
 use std::{ffi::c_int, ptr};
 
 use anyhow::Result;
-use spargo::{Array, Context, Dtype, Order, Storage, spmm::Dense};
+use spargo::{Array, Context, Dtype, Order, Storage, View, spmm::Dense};
 
 use super::{Cusparse, Handle, ROW_MAJOR, Scalars, data_type};
 use crate::bench::{
@@ -30,7 +30,7 @@ impl Cusparse {
 
     pub(super) fn dense(
         &self,
-        matrix: &Dense<Array>,
+        matrix: Dense<View<'_>>,
         order: Order,
     ) -> Result<(Handle, Cleanup<impl FnMut() + use<'_>>)> {
         let (mut handle, leading) = (ptr::null_mut(), matrix.strides.0.max(matrix.strides.1) as i64);
@@ -44,7 +44,7 @@ impl Cusparse {
                 matrix.rows as i64,
                 matrix.cols as i64,
                 leading,
-                pointer(&matrix.data)?,
+                pointer(matrix.data)?,
                 data_type(matrix.data.dtype()),
                 order
             )
@@ -62,8 +62,8 @@ impl Cusparse {
             (self.csr(case.a.pattern.map(Array::view), case.a.values.view())?, case.a.values.dtype().accumulator());
         let (_a, (b, _b), (c, _c)) = (
             self.owning("cusparseDestroySpMat", a),
-            self.dense(&case.b, case.order)?,
-            self.dense(&case.c, case.order)?,
+            self.dense(case.b.with(case.b.data.view()), case.order)?,
+            self.dense(case.c.with(case.c.data.view()), case.order)?,
         );
         // The two routines differ only in which of their matrices is the sparse one.
         let (routine, ops, [left, right, result]) = match case.op {

@@ -1,6 +1,7 @@
 //! Intel's MKL as a peer. The signatures and constants are those of `mkl_spblas.h`, with 32-bit integers.
 
 mod pair;
+mod solver;
 
 use std::{
     ffi::{CStr, c_int, c_void},
@@ -17,6 +18,7 @@ use super::{
     clock::Timing,
     pair::Pair,
     peer::{Attempt, Cleanup, Peer, Vendor, call, check, pointer},
+    solver::Problem,
     wide::Wide,
 };
 
@@ -159,11 +161,16 @@ impl Mkl {
     }
 }
 
-/// The name of a routine that has one version for each type.
-fn named(dtype: Dtype, routine: &str) -> Result<String> {
-    let letter =
+/// What stands for the type in a routine's name.
+fn letter(dtype: Dtype) -> Result<char> {
+    let found =
         [Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64].into_iter().zip("sdcz".chars()).find(|pair| pair.0 == dtype);
-    Ok(format!("mkl_sparse_{}_{routine}", letter.with_context(|| format!("MKL has no {dtype}"))?.1))
+    Ok(found.with_context(|| format!("MKL has no {dtype}"))?.1)
+}
+
+/// The name of a sparse routine that has one version for each type.
+fn named(dtype: Dtype, routine: &str) -> Result<String> {
+    Ok(format!("mkl_sparse_{}_{routine}", letter(dtype)?))
 }
 
 impl Peer for Mkl {
@@ -190,6 +197,10 @@ impl Peer for Mkl {
         );
         self.rest();
         vec![attempt]
+    }
+
+    fn solver_attempts(&self, cx: &mut Context, problem: &mut Problem) -> Vec<Attempt> {
+        with_type!(problem.input.dtype(), T in [f32, f64, c32, c64] => self.solvers::<T>(cx, problem))
     }
 
     fn wide_attempts(&self, cx: &mut Context, case: &mut Wide<'_>) -> Vec<Attempt> {

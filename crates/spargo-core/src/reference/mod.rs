@@ -1,6 +1,10 @@
 //! Plain versions of each operation: the oracle for every back end. They expect valid arguments.
 
+mod solve;
+
 use std::collections::BTreeMap;
+
+pub use solve::{factor_error, residuals};
 
 use crate::{
     Block, Dtype, HostSlice, Layout, Number, Op, Parts, Storage, Strided, Structure, c64,

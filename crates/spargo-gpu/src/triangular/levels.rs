@@ -1,0 +1,160 @@
+//! The dependences of a triangle: its entries in the order of substitution, and its rows level by level.
+
+use spargo_core::{
+    Dtype, Pattern, Result, Storage, Triangle,
+    formula::{Effect, Expr},
+};
+
+use super::wave::WaveArgs;
+use crate::{Buffer, Span, Stream, primitives::each, scan, sort};
+
+/// The last of some offsets. This waits.
+pub(super) fn last(stream: &Stream, offsets: &Buffer) -> Result<usize> {
+    stream.counts(offsets.span().slice(offsets.len() - 1..offsets.len())).map(|[last]| last)
+}
+
+/// A strict triangle by slots, whose entries name earlier slots.
+pub(crate) struct Slots {
+    pub pattern: Pattern<Buffer>,
+    /// The row of each slot, or −1.
+    pub rows: Buffer,
+    /// Where the value of each entry lies in the matrix, and that of each slot's pivot, or else −1.
+    pub sources: Buffer,
+    pub pivots: Buffer,
+}
+
+impl Slots {
+    /// A slot for each row, from the first of a lower triangle and from the last of an upper one. This waits.
+    pub fn new(stream: &Stream, a: Pattern<Span<'_>>, triangle: Triangle) -> Result<Self> {
+        let (count, is_lower) = (a.rows, triangle == Triangle::Lower);
+        let (index, offset) = (Dtype::index_for(count), Dtype::index_for(a.indices.len().max(count)));
+        fn turned(is_lower: bool, count: usize, number: Expr<'_>) -> Expr<'_> {
+            if is_lower { number } else { number * -1 + (count - 1) }
+        }
+        let (mut offsets, rows, pivots) =
+            (stream.allocate(offset, count + 1)?, stream.allocate(index, count)?, stream.allocate(offset, count)?);
+        // SAFETY: the outputs are new.
+        unsafe {
+            each(stream, count + 1, |f, slot| {
+                let (row, columns) = (turned(is_lower, count, slot), f.input(a.indices));
+                let (start, len) = f.input(a.offsets).run(row);
+                let middle = columns.search(start, start + len, row);
+                let has_pivot = middle.below(start + len) & columns.at(middle).equals(row);
+                let len = if is_lower { middle - start } else { start + len - middle - has_pivot };
+                f.output(offsets.span()).store(slot, slot.below(count).choose(len, 0));
+                f.output(rows.span()).store(slot, row);
+                f.output(pivots.span()).store(slot, middle.when(has_pivot));
+            })?;
+        }
+        scan(stream, &mut offsets)?;
+        let len = last(stream, &offsets)?;
+        let (indices, sources) = (stream.allocate(index, len)?, stream.allocate(offset, len)?);
+        // SAFETY: the outputs are new.
+        unsafe {
+            each(stream, len, |f, entry| {
+                let (own, offsets) = (f.input(offsets.span()), f.input(a.offsets));
+                let slot = own.owner(entry);
+                let (row, along) = (turned(is_lower, count, slot), entry - own.at(slot));
+                let source = if is_lower { offsets.at(row) + along } else { offsets.at(row + 1) - 1 - along };
+                f.output(sources.span()).store(entry, source);
+                f.output(indices.span()).store(entry, turned(is_lower, count, f.input(a.indices).at(source)));
+            })?;
+        }
+        Ok(Self { pattern: Pattern::new(count, count, offsets, indices), rows, sources, pivots })
+    }
+
+    /// The same level by level, each padded to a multiple of `height`, and the first slot of each level. This waits.
+    pub fn by_level(&self, stream: &Stream, levels: &Levels, height: usize) -> Result<(Self, Buffer)> {
+        let (order, starts) = levels.sorted(stream)?;
+        let (old, bound) = (self.pattern.map(Buffer::span), self.pattern.rows + levels.count * height);
+        let index = Dtype::index_for(bound);
+        let mut firsts = stream.allocate(index, levels.count + 1)?;
+        // SAFETY: the output is new.
+        unsafe {
+            each(stream, levels.count + 1, |f, level| {
+                let len = (f.input(starts.span()).run(level).1 + (height - 1)) / height * height;
+                f.output(firsts.span()).store(level, level.below(levels.count).choose(len, 0));
+            })?;
+        }
+        scan(stream, &mut firsts)?;
+        let (count, offset) = (last(stream, &firsts)?, old.offsets.dtype());
+        let [origins, rows, renamed] = [count, count, old.rows].map(|len| stream.allocate(index, len));
+        let (origins, rows, renamed) = (origins?, rows?, renamed?);
+        let (mut offsets, pivots) = (stream.allocate(offset, count + 1)?, stream.allocate(offset, count)?);
+        let (indices, sources) =
+            (stream.allocate(index, old.indices.len())?, stream.allocate(offset, old.indices.len())?);
+        // SAFETY: the outputs are new.
+        unsafe {
+            each(stream, count + 1, |f, slot| {
+                let firsts = f.input(firsts.span());
+                let level = firsts.owner(slot);
+                let ((start, len), along) = (f.input(starts.span()).run(level), slot - firsts.at(level));
+                let (origin, is_used) = (f.input(order.span()).at(start + along), along.below(len));
+                f.output(origins.span()).store(slot, origin);
+                f.output(renamed.span()).store(origin.when(is_used), slot);
+                f.output(rows.span()).store(slot, f.input(self.rows.span()).at(origin).when(is_used));
+                f.output(pivots.span()).store(slot, f.input(self.pivots.span()).at(origin));
+                f.output(offsets.span()).store(slot, is_used.choose(f.input(old.offsets).run(origin).1, 0));
+            })?;
+            scan(stream, &mut offsets)?;
+            each(stream, indices.len(), |f, entry| {
+                let offsets = f.input(offsets.span());
+                let slot = offsets.owner(entry);
+                let from = f.input(old.offsets).at(f.input(origins.span()).at(slot)) + entry - offsets.at(slot);
+                f.output(sources.span()).store(entry, f.input(self.sources.span()).at(from));
+                f.output(indices.span()).store(entry, f.input(renamed.span()).at(f.input(old.indices).at(from)));
+            })?;
+        }
+        Ok((Self { pattern: Pattern::new(count, count, offsets, indices), rows, sources, pivots }, firsts))
+    }
+}
+
+/// For each slot: the slots in the longest chain that ends in it.
+pub(crate) struct Levels {
+    levels: Buffer,
+    pub count: usize,
+    /// The most entries of a slot.
+    pub longest: usize,
+}
+
+impl Levels {
+    /// This waits.
+    pub fn new(stream: &Stream, slots: &Slots) -> Result<Self> {
+        let pattern = slots.pattern.map(Buffer::span);
+        let index = Dtype::index_for(pattern.rows);
+        let (levels, tally, greatest) =
+            (stream.allocate(index, pattern.rows)?, stream.zeroed(Dtype::I32, 1)?, stream.zeroed(index, 2)?);
+        // SAFETY: slots name only earlier ones, in order, and the outputs are new.
+        unsafe {
+            WaveArgs::levels(stream, pattern, levels.span()).launch(stream, tally.span(), &[])?;
+            each(stream, pattern.rows, |f, slot| {
+                let greatest = f.output(greatest.span());
+                greatest.write(Effect::Raise, f.number(0), f.input(levels.span()).at(slot));
+                greatest.write(Effect::Raise, f.number(1), f.input(pattern.offsets).run(slot).1);
+            })?;
+        }
+        let [count, longest] = stream.counts(greatest.span())?;
+        Ok(Self { levels, count, longest })
+    }
+
+    /// The slots in the order of their levels, and where each level starts among them.
+    pub fn sorted(&self, stream: &Stream) -> Result<(Buffer, Buffer)> {
+        let ((sorted, order), starts) =
+            (sort(stream, self.levels.span(), self.count)?, stream.allocate(self.levels.dtype(), self.count + 1)?);
+        // SAFETY: the output is new.
+        unsafe {
+            each(stream, self.count + 1, |f, level| {
+                f.output(starts.span()).store(level, f.input(sorted.span()).rank(level + 1))
+            })
+        }?;
+        Ok((order, starts))
+    }
+}
+
+/// The bounds of the levels on the host, for a device that needs a launch for each.
+pub(crate) fn stages(stream: &Stream, starts: &Buffer) -> Result<Vec<usize>> {
+    if stream.hardware().keeps_cubes_moving {
+        return Ok(Vec::new());
+    }
+    Ok(stream.download(starts.span())?.view().iter().map(|start| start.int() as usize).collect())
+}
