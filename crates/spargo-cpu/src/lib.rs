@@ -16,6 +16,7 @@ pub mod factor;
 mod field;
 mod formula;
 mod lanes;
+mod levels;
 mod primitives;
 pub mod spgemm;
 pub mod spmm;

@@ -23,6 +23,7 @@ use spargo_gpu::factor::{Lines, Schedule};
 
 use crate::{
     Array, Context, Matrix, MatrixRef, PatternRef, Target, View, ViewMut,
+    array::Place,
     borrowed::leading_values,
     context::Backend,
     convert::Held,
@@ -46,6 +47,9 @@ fn traced(
     Ok(make(canonical(rows).with_values(&numbers)?)?.into_parts().into_csr().expect("it keeps the format"))
 }
 
+/// A schedule, and for LU the transpose with the place of each entry.
+type OnGpu = (Schedule, Option<Csr<Array>>);
+
 /// The pattern of the factors and the order of their entries, for any values on one pattern.
 pub struct Plan<'a> {
     kind: Factorisation,
@@ -54,8 +58,8 @@ pub struct Plan<'a> {
     /// The lower triangle and the place of each of its entries, if that is what is factorised and not all there is.
     lower: Option<Csr<Array>>,
     middles: Array,
-    /// On a GPU if there are entries: the schedule, and for LU the transpose with the place of each entry.
-    schedule: Option<(Schedule, Option<Csr<Array>>)>,
+    /// There is none with no entries.
+schedule: Option<Place<spargo_cpu::factor::Schedule, OnGpu>>,
 }
 
 impl<'a> Plan<'a> {
@@ -72,13 +76,19 @@ impl<'a> Plan<'a> {
             let (start, len) = f.input(rows.offsets).run(row);
             f.input(rows.indices).search(start, start + len, row)
         })?;
-        let schedule = cx.stream().filter(|_| !rows.indices.is_empty()).map(|stream| {
-            let transpose = |a: MatrixRef<'_>| a.convert(cx, Target { op: Op::Transpose, ..Format::Csr.into() });
-            let columns = (kind == Factorisation::Lu).then(|| traced(cx, rows, transpose)).transpose()?;
-            // SAFETY: a side is valid and canonical, in base zero, and this one is square and has entries.
-            Ok((unsafe { Schedule::new(stream, rows.try_map(|array| array.0.on_gpu(stream.gpu()))?) }?, columns))
-        });
-        let schedule = schedule.transpose()?;
+        let schedule = match &cx.0 {
+            _ if rows.indices.is_empty() => None,
+            Backend::Cpu(cpu) => {
+                Some(Place::Host(spargo_cpu::factor::Schedule::new(cpu, rows.try_map(|array| array.0.on_host())?)?))
+            }
+            Backend::Gpu(stream, _) => {
+                let transpose = |a: MatrixRef<'_>| a.convert(cx, Target { op: Op::Transpose, ..Format::Csr.into() });
+                let columns = (kind == Factorisation::Lu).then(|| traced(cx, rows, transpose)).transpose()?;
+                // SAFETY: a side is valid and canonical, in base zero, and this one is square and has entries.
+                let schedule = unsafe { Schedule::new(stream, rows.try_map(|array| array.0.on_gpu(stream.gpu()))?) }?;
+                Some(Place::Gpu(stream.gpu(), (schedule, columns)))
+            }
+        };
         Ok(Self { kind, side, base: pattern.structure.base, lower, middles, schedule })
     }
 
@@ -120,20 +130,18 @@ impl<'a> Plan<'a> {
 
     fn pass(&self, cx: &mut Context, pass: Pass<View<'_>, ViewMut<'_>>) -> Result<()> {
         let (rows, middles) = (self.rows(), self.middles.view());
+        let Some(schedule) = self.schedule.as_ref().map(Place::as_ref) else { return Ok(()) };
         match &mut cx.0 {
             Backend::Cpu(cpu) => {
                 let lines = (rows.try_map(|array| array.0.on_host())?, middles.0.on_host()?);
-                spargo_cpu::factor::run(
-                    cpu,
-                    self.kind,
-                    lines,
-                    pass.try_map(|array| array.0.on_host(), |array| array.0.on_host())?,
-                )
+                let pass = pass.try_map(|array| array.0.on_host(), |array| array.0.on_host())?;
+                // SAFETY: the lines are the schedule's own, and `stage` checked the arrays.
+                unsafe { schedule.on_host()?.run(cpu, self.kind, lines, pass) }
             }
             Backend::Gpu(stream, workspace) => {
                 let gpu = stream.gpu();
                 let (rows, middles) = (rows.try_map(|array| array.0.on_gpu(gpu))?, middles.0.on_gpu(gpu)?);
-                let Some((schedule, columns)) = &self.schedule else { return Ok(()) };
+                let (schedule, columns) = schedule.on_gpu(gpu)?;
                 let columns =
                     columns.as_ref().map(|columns| columns.try_map(|array| array.view().0.on_gpu(gpu))).transpose()?;
                 let lines = Lines { rows, middles, columns: columns.map(|columns| (columns.pattern, columns.values)) };

@@ -1,53 +1,54 @@
-//! Triangular solves on the CPU.
-//!
-//! The rows are cut into windows, and each window is sorted by level and length. Neighbours then seldom wait for each
-//! other, and their loops end alike. Threads take windows in turn, each trailing the one before by a few levels.
+//! Triangular solves on the CPU, from a copy of the triangle in the order of its [levels](crate::levels).
 
-mod order;
 mod substitute;
 
-use std::ops::Range;
-
 use spargo_core::{
-    Dtype, HostSlice, HostSliceMut, HostVec, Index, Pattern, Result, Storage, Triangle,
+    Dtype, HostSlice, HostSliceMut, HostVec, Index, Pattern, Result, Scalar, Storage, Triangle,
     solve::{Diagonal, Sides},
     with_type,
 };
 
-use self::order::Order;
 use crate::{
     Cpu,
     csr::{Rows, take, with_index_types},
     field::{Field, with_field},
+    levels::Order,
 };
 
 /// One triangle of a matrix, in the order of its solution.
 pub struct Plan {
-    triangle: Triangle,
     order: Order,
-    /// Those of the entries beside the diagonal, and for each slot its pivot unless they are ones.
+    /// Those of the entries beside the diagonal, with the nearest last in each row.
+    indices: HostVec,
     values: HostVec,
+    /// That of each slot, unless they are ones.
     pivots: HostVec,
 }
 
-/// The entries of `row` that lie strictly inside `triangle`, and the one on the diagonal.
-#[inline(always)]
-fn split<O: Index, I: Index>(rows: Rows<'_, O, I>, triangle: Triangle, row: usize) -> (Range<usize>, Option<usize>) {
-    let (entries, columns) = (rows.entries(row), rows.columns(row));
-    let left = columns.partition_point(|col| col.position() < row);
-    let (middle, has_pivot) = (entries.start + left, columns.get(left) == Some(&I::at(row)));
-    let strict =
-        if triangle == Triangle::Lower { entries.start..middle } else { middle + usize::from(has_pivot)..entries.end };
-    (strict, has_pivot.then_some(middle))
-}
-
-/// Copies a row's part of `from`, so that the entries nearest the diagonal come last.
-#[inline(always)]
-fn copy_row<T: Copy>(triangle: Triangle, from: &[T], into: &mut [T]) {
-    match triangle {
-        Triangle::Lower => into.iter_mut().zip(from).for_each(|(to, from)| *to = *from),
-        Triangle::Upper => into.iter_mut().zip(from.iter().rev()).for_each(|(to, from)| *to = *from),
-    }
+/// Puts an array with an element for each entry of `rows` in the order of the slots. `pivots` may be empty.
+fn arrange<O: Index, I: Index, T: Scalar>(
+    cpu: &Cpu,
+    order: &Order,
+    rows: Rows<'_, O, I>,
+    from: &[T],
+    mut into: &mut [T],
+    mut pivots: &mut [T],
+) -> Result<()> {
+    let slots = order.slots::<I>()?;
+    let tasks = order.windows.iter().map(|window| {
+        (&slots[window.slots.clone()], take(&mut into, window.entries.len()), take(&mut pivots, window.slots.len()))
+    });
+    cpu.team.each(tasks.collect(), |(slots, mut into, pivots)| {
+        for (own, &[row, len]) in slots.iter().enumerate() {
+            let (mut entries, into) = (rows.entries(row.position()), take(&mut into, len.position()));
+            let mut next = || if order.triangle == Triangle::Lower { entries.next() } else { entries.next_back() };
+            into.iter_mut().zip(std::iter::from_fn(&mut next)).for_each(|(to, entry)| *to = from[entry]);
+            if let Some(pivot) = pivots.get_mut(own) {
+                *pivot = next().filter(|&entry| rows.indices[entry] == row).map_or(T::zeroed(), |entry| from[entry]);
+            }
+        }
+    });
+    Ok(())
 }
 
 impl Plan {
@@ -59,14 +60,19 @@ impl Plan {
         diagonal: Diagonal,
         dtype: Dtype,
     ) -> Result<Self> {
-        let order = with_index_types!(pattern, O, I => Order::new(cpu, Rows::<O, I>::new(pattern)?, triangle))?;
-        let pivots = HostVec::zeroed(dtype, if diagonal == Diagonal::Unit { 0 } else { pattern.rows })?;
-        Ok(Self { triangle, values: HostVec::zeroed(dtype, order.indices.len())?, pivots, order })
+        with_index_types!(pattern, O, I => {
+            let rows = Rows::<O, I>::new(pattern)?;
+            let order = Order::new(cpu, rows, triangle)?;
+            let mut indices = spargo_core::zeroed::<I>(order.entries)?;
+            arrange(cpu, &order, rows, rows.indices, &mut indices, &mut [])?;
+            let pivots = HostVec::zeroed(dtype, if diagonal == Diagonal::Unit { 0 } else { pattern.rows })?;
+            Ok(Self { indices: indices.into(), values: HostVec::zeroed(dtype, order.entries)?, pivots, order })
+        })
     }
 
     /// The memory that it owns.
     pub fn bytes(&self) -> usize {
-        self.order.rows.size() + self.order.indices.size() + self.values.size() + self.pivots.size()
+        self.order.rows.size() + self.indices.size() + self.values.size() + self.pivots.size()
     }
 
     /// The rows in the longest chain of dependences.
@@ -75,32 +81,11 @@ impl Plan {
     }
 
     /// Takes values on the pattern that it was made for.
-    pub fn update(&mut self, cpu: &Cpu, pattern: Pattern<HostSlice<'_>>, values: HostSlice<'_>) -> Result<()> {
-        with_index_types!(pattern, O, I => with_field!(self.values.dtype(), T => {
-            self.update_in::<O, I, T>(cpu, Rows::new(pattern)?, values.typed()?)
+    pub fn update(&mut self, cpu: &Cpu, pattern: Pattern<HostSlice<'_>>, from: HostSlice<'_>) -> Result<()> {
+        let (values, pivots) = (self.values.view_mut(), self.pivots.view_mut());
+        with_index_types!(pattern, O, I => with_field!(from.dtype(), T => {
+            arrange::<O, I, T>(cpu, &self.order, Rows::new(pattern)?, from.typed()?, values.typed()?, pivots.typed()?)
         }))
-    }
-
-    fn update_in<O: Index, I: Index, T: Field>(&mut self, cpu: &Cpu, rows: Rows<'_, O, I>, from: &[T]) -> Result<()> {
-        let (slots, triangle) = (self.order.slots::<I>()?, self.triangle);
-        let (mut values, mut pivots) = (self.values.view_mut().typed::<T>()?, self.pivots.view_mut().typed::<T>()?);
-        let tasks = self.order.windows.iter().map(|window| {
-            (
-                &slots[window.slots.clone()],
-                take(&mut values, window.entries.len()),
-                take(&mut pivots, window.slots.len()),
-            )
-        });
-        cpu.team.each(tasks.collect(), |(slots, mut values, pivots)| {
-            for (own, [row, _]) in slots.iter().enumerate() {
-                let (strict, pivot) = split(rows, triangle, row.position());
-                copy_row(triangle, &from[strict.clone()], take(&mut values, strict.len()));
-                if let Some(into) = pivots.get_mut(own) {
-                    *into = pivot.map_or(T::ZERO, |entry| from[entry]);
-                }
-            }
-        });
-        Ok(())
     }
 
     /// The lowest row whose pivot is zero or missing.

@@ -1,46 +1,18 @@
 //! Substitution, for a panel of right-hand sides whose rows are adjacent elements.
 
-use std::{
-    hint,
-    sync::atomic::{AtomicUsize, Ordering},
-    thread,
-};
-
 use fearless_simd::dispatch;
-use spargo_core::{Index, Number, Result, Triangle, solve::Sides, spmm::Dense, zeroed};
+use spargo_core::{Index, Number, Result, solve::Sides, spmm::Dense, zeroed};
 
-use super::{
-    Plan,
-    order::{Stretch, Window},
-};
+use super::Plan;
 use crate::{
     Cpu,
     field::{Field, Shared},
+    levels::{Stretch, Turn, Window},
 };
 
 /// The widths of panels.
 const WIDE: usize = 16;
 const NARROW: usize = 4;
-
-/// A level below which a window and all before it are solved, on a cache line of its own.
-#[derive(Default)]
-#[repr(align(128))]
-struct Progress(AtomicUsize);
-
-impl Progress {
-    /// Returns the level that it saw. The thread that it waits for is at work, because windows are taken in order.
-    #[inline(always)]
-    fn wait_for(&self, level: usize) -> usize {
-        for spins in 0u64.. {
-            match self.0.load(Ordering::Acquire) {
-                seen if seen >= level => return seen,
-                _ if spins < 1000 => hint::spin_loop(),
-                _ => thread::yield_now(),
-            }
-        }
-        unreachable!()
-    }
-}
 
 struct Solve<'a, I, T> {
     plan: &'a Plan,
@@ -58,7 +30,7 @@ pub(super) fn solve<I: Index, T: Field>(cpu: &Cpu, plan: &Plan, sides: Sides<&[T
     let solve = Solve {
         plan,
         slots: plan.order.slots::<I>()?,
-        indices: plan.order.indices.view().typed()?,
+        indices: plan.indices.view().typed()?,
         values: plan.values.view().typed()?,
         pivots: plan.pivots.view().typed()?,
         alpha: (sides.alpha != Number::Int(1)).then(|| T::from_number(sides.alpha)),
@@ -79,47 +51,30 @@ pub(super) fn solve<I: Index, T: Field>(cpu: &Cpu, plan: &Plan, sides: Sides<&[T
 impl<I: Index, T: Field> Solve<'_, I, T> {
     /// Solves `WIDTH` columns from `first` on, and returns how many that is.
     fn panel<const WIDTH: usize>(&self, cpu: &Cpu, first: usize, scratch: &mut Vec<T>) -> Result<usize> {
-        let (x, windows) = (self.x.part(0, first..first + WIDTH), &self.plan.order.windows);
+        let (x, order) = (self.x.part(0, first..first + WIDTH), &self.plan.order);
         let is_direct = if WIDTH == 1 { x.strides.0 == 1 } else { x.strides.1 == 1 };
         if !is_direct && scratch.is_empty() {
             *scratch = zeroed(x.rows * WIDTH)?;
         }
         let panel =
             if is_direct { x } else { Dense::new((x.rows, WIDTH), spargo_core::Order::RowMajor, Shared::new(scratch)) };
-        let workers = self.plan.order.workers(WIDTH).min(cpu.threads());
-        let progress: Vec<Progress> = windows.iter().filter(|_| workers > 1).map(|_| Progress::default()).collect();
-        let ticket = AtomicUsize::new(0);
-        cpu.team.share(workers.max(1), workers, &|_| {
-            // SAFETY: each window is drawn once, and a stretch starts when the rows that it reads are solved.
-            dispatch!(cpu.level, _ => unsafe { loop {
-                let number = ticket.fetch_add(1, Ordering::Relaxed);
-                let Some(window) = windows.get(number) else { break };
-                let (before, own) = (progress.get(number.wrapping_sub(1)), progress.get(number));
-                let wait_for = |level| before.map_or(usize::MAX, |before| before.wait_for(level));
-                let publish = |level| own.map_or((), |own| own.0.store(level, Ordering::Release));
-                self.load::<WIDTH>(window, first, &panel, is_direct);
-                for stretch in &window.stretches {
-                    let seen = wait_for(stretch.level);
-                    self.substitute::<WIDTH>(stretch, &panel);
-                    publish(stretch.next.min(seen));
-                }
-                if !is_direct {
-                    for row in self.rows(window) {
-                        (0..WIDTH).for_each(|col| *element(&x, row, col) = *element(&panel, row, col));
-                    }
-                }
-                publish(wait_for(usize::MAX));
+        order.run(
+            cpu,
+            order.workers(WIDTH.isqrt()),
+            || Ok(()),
+            |(), turn| {
+                // SAFETY: this thread alone has the turn's rows, and those that they read are solved.
+                dispatch!(cpu.level, _ => unsafe { match turn {
+                Turn::Begin(window) => self.load::<WIDTH>(window, first, &panel, is_direct),
+                Turn::Work(stretch) => self.substitute::<WIDTH>(stretch, &panel),
+                Turn::End(_) if is_direct => {}
+                Turn::End(window) => for row in window.rows.clone() {
+                    (0..WIDTH).for_each(|col| *element(&x, row, col) = *element(&panel, row, col));
+                },
             } })
-        });
+            },
+        )?;
         Ok(WIDTH)
-    }
-
-    fn rows(&self, Window { slots, .. }: &Window) -> std::ops::Range<usize> {
-        if self.plan.triangle == Triangle::Lower {
-            slots.clone()
-        } else {
-            self.x.rows - slots.end..self.x.rows - slots.start
-        }
     }
 
     /// Puts the window's right-hand sides in `panel`. Going through them in order also brings them into the cache.
@@ -134,7 +89,7 @@ impl<I: Index, T: Field> Solve<'_, I, T> {
         panel: &Dense<Shared<T>>,
         is_direct: bool,
     ) {
-        let (rows, scaled) = (self.rows(window), |value: T| self.alpha.map_or(value, |alpha| alpha.times(value)));
+        let (rows, scaled) = (window.rows.clone(), |value: T| self.alpha.map_or(value, |alpha| alpha.times(value)));
         // SAFETY: the rows lie inside the panel and `x`, and as the caller promises.
         unsafe {
             match self.b {

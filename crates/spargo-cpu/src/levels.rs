@@ -1,10 +1,17 @@
-//! The order in which rows are solved, and how many threads it keeps busy.
+//! The order in which the rows of a triangle are taken, each after those that it names.
+//!
+//! The rows are cut into windows, and each window is sorted by level and length. Neighbours then seldom wait for each
+//! other, and their loops end alike. Threads take windows in turn, each trailing the one before by a few levels.
 
-use std::ops::Range;
+use std::{
+    hint,
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
 
 use spargo_core::{HostVec, Index, Result, Triangle, zeroed};
 
-use super::{copy_row, split};
 use crate::{
     Cpu,
     csr::{Rows, take},
@@ -19,7 +26,7 @@ const HANDOVER: usize = 1 << 9;
 const WAKING: usize = 1 << 15;
 
 /// Slots that are solved with no look at other threads.
-pub(super) struct Stretch {
+pub(crate) struct Stretch {
     pub slots: Range<usize>,
     pub first_entry: usize,
     /// The level of its last row. It needs the lower ones of all earlier windows.
@@ -29,21 +36,52 @@ pub(super) struct Stretch {
 }
 
 /// Adjacent rows.
-pub(super) struct Window {
+pub(crate) struct Window {
+    pub rows: Range<usize>,
     pub slots: Range<usize>,
     pub entries: Range<usize>,
     pub stretches: Vec<Stretch>,
 }
 
-pub(super) struct Order {
+pub(crate) struct Order {
     /// For each slot: its row, and then its number of entries.
     pub rows: HostVec,
-    pub indices: HostVec,
+    pub triangle: Triangle,
+    /// The entries beside the diagonal.
+    pub entries: usize,
     pub windows: Vec<Window>,
     pub levels: usize,
     /// The work, and the time that it would take with no lack of threads.
     work: usize,
     span: usize,
+}
+
+/// A level below which a window and all before it are done, on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Progress(AtomicUsize);
+
+impl Progress {
+    /// Returns the level that it saw. The thread that it waits for is at work, because windows are taken in order.
+    fn wait_for(&self, level: usize) -> usize {
+        let mut spins = 0u64;
+        loop {
+            match self.0.load(Ordering::Acquire) {
+                seen if seen >= level => return seen,
+                _ if spins < 1000 => hint::spin_loop(),
+                _ => thread::yield_now(),
+            }
+            spins += 1;
+        }
+    }
+}
+
+/// What a thread is to do next. No other has the same rows.
+pub(crate) enum Turn<'a> {
+    Begin(&'a Window),
+    /// All rows that these name are done.
+    Work(&'a Stretch),
+    End(&'a Window),
 }
 
 /// See [`Order::span`].
@@ -76,26 +114,29 @@ impl Order {
         // For each row: its level, and its number of entries.
         let (mut keys, mut windows, mut last, mut total) = (zeroed::<[I; 2]>(count)?, Vec::new(), (0, 0), 0);
         for turn in 0..count {
-            let columns = &a.indices[split(a, triangle, row_at(turn)).0];
+            let (row, columns) = (row_at(turn), a.columns(row_at(turn)));
+            let columns = match triangle {
+                Triangle::Lower => &columns[..columns.partition_point(|col| col.position() < row)],
+                Triangle::Upper => &columns[columns.partition_point(|col| col.position() <= row)..],
+            };
             let level = columns.iter().map(|col| keys[col.position()][0].position() + 1).max().unwrap_or(0);
             (keys[row_at(turn)], total) = ([I::at(level), I::at(columns.len())], total + columns.len());
             if ROW * (turn - last.0) + total - last.1 >= WINDOW || turn + 1 == count {
-                windows.push(Window { slots: last.0..turn + 1, entries: last.1..total, stretches: Vec::new() });
+                let rows = row.min(row_at(last.0))..row.max(row_at(last.0)) + 1;
+                windows.push(Window { rows, slots: last.0..turn + 1, entries: last.1..total, stretches: Vec::new() });
                 last = (turn + 1, total);
             }
         }
-        let (mut rows, mut indices) = (zeroed::<I>(2 * count)?, zeroed::<I>(total)?);
-        let (mut slots, mut rest) = (rows.as_chunks_mut::<2>().0, &mut indices[..]);
-        let tasks = windows
-            .iter_mut()
-            .map(|window| (take(&mut slots, window.slots.len()), take(&mut rest, window.entries.len()), window));
-        cpu.team.each(tasks.collect(), |(slots, mut indices, window)| {
+        let mut rows = zeroed::<I>(2 * count)?;
+        let mut slots = rows.as_chunks_mut::<2>().0;
+        let tasks = windows.iter_mut().map(|window| (take(&mut slots, window.slots.len()), window));
+        cpu.team.each(tasks.collect(), |(slots, window)| {
             let mut sorted: Vec<_> = window.slots.clone().map(|turn| (keys[row_at(turn)], I::at(turn))).collect();
             sorted.sort_unstable();
             let (mut start, mut entry) = ((window.slots.start, window.entries.start), window.entries.start);
             for (own, &([level, len], turn)) in sorted.iter().enumerate() {
                 let (row, end) = (row_at(turn.position()), window.slots.start + own + 1);
-                copy_row(triangle, &a.indices[split(a, triangle, row).0], take(&mut indices, len.position()));
+
                 (slots[own], entry) = ([I::at(row), len], entry + len.position());
                 if ROW * (end - start.0) + entry - start.1 >= STRETCH || end == window.slots.end {
                     let next = sorted.get(own + 1).map_or(usize::MAX, |([level, _], _)| level.position());
@@ -112,7 +153,8 @@ impl Order {
         let levels = keys.iter().map(|[level, _]| level.position() + 1).max().unwrap_or(0);
         Ok(Self {
             rows: rows.into(),
-            indices: indices.into(),
+            triangle,
+            entries: total,
             span: span(&windows),
             windows,
             levels,
@@ -124,9 +166,39 @@ impl Order {
         Ok(self.rows.view().typed::<I>()?.as_chunks().0)
     }
 
-    /// The threads that are worth using for this many right-hand sides at once.
-    pub fn workers(&self, width: usize) -> usize {
+    /// The threads that are worth using, where an entry takes about as long as `cost` of a solve.
+    pub fn workers(&self, cost: usize) -> usize {
         // A thread pays if it has work for a third of the time.
-        (3 * self.work / (self.span + WAKING / width)).saturating_add(2) / 3
+        (3 * self.work / (self.span + WAKING / cost)).div_ceil(3).max(1)
+    }
+
+    /// Goes through all rows. Each thread passes `work` a state of its own, and one that has none takes no part.
+    pub fn run<S>(
+        &self,
+        cpu: &Cpu,
+        workers: usize,
+        start: impl Fn() -> Result<S> + Sync,
+        work: impl Fn(&mut S, Turn<'_>) + Sync,
+    ) -> Result<()> {
+        let (workers, ticket) = (workers.min(cpu.threads()), AtomicUsize::new(0));
+        let progress: Vec<Progress> =
+            self.windows.iter().filter(|_| workers > 1).map(|_| Progress::default()).collect();
+        cpu.team.each_with(vec![(); workers], workers, start, |state, ()| {
+            loop {
+                let number = ticket.fetch_add(1, Ordering::Relaxed);
+                let Some(window) = self.windows.get(number) else { break };
+                let wait_for =
+                    |level| progress.get(number.wrapping_sub(1)).map_or(usize::MAX, |before| before.wait_for(level));
+                let publish = |level| progress.get(number).map_or((), |own| own.0.store(level, Ordering::Release));
+                work(state, Turn::Begin(window));
+                for stretch in &window.stretches {
+                    let seen = wait_for(stretch.level);
+                    work(state, Turn::Work(stretch));
+                    publish(stretch.next.min(seen));
+                }
+                work(state, Turn::End(window));
+                publish(wait_for(usize::MAX));
+            }
+        })
     }
 }
