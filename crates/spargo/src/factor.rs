@@ -59,7 +59,7 @@ pub struct Plan<'a> {
     lower: Option<Csr<Array>>,
     middles: Array,
     /// There is none with no entries.
-schedule: Option<Place<spargo_cpu::factor::Schedule, OnGpu>>,
+    schedule: Option<Place<spargo_cpu::factor::Schedule, OnGpu>>,
 }
 
 impl<'a> Plan<'a> {

@@ -20,6 +20,7 @@ pub(super) struct Columns<'a, I> {
     summary: Vec<u64>,
     /// The words that have a bit set.
     touched: Vec<u32>,
+    recent: [u32; 64],
     sorted: Vec<I>,
 }
 
@@ -67,6 +68,7 @@ impl<'a, I: Index> Columns<'a, I> {
             words: zeroed(words)?,
             summary: zeroed(words.div_ceil(64))?,
             touched: zeroed(words + 1)?,
+            recent: [0; 64],
             sorted: Vec::new(),
         })
     }
@@ -75,11 +77,17 @@ impl<'a, I: Index> Columns<'a, I> {
     #[inline(always)]
     fn mark<O: Index>(&mut self, a: Rows<'_, O, I>, b: Rows<'_, O, I>, row: usize) -> usize {
         let (words, touched, mut len) = (&mut self.words[..], &mut self.touched[..], 0);
+        // A store whose address hung on each word would hold up the next load, so new words are noted in a register.
+        let (recent, mut are_new, mut count) = (&mut self.recent, 0u64, 0);
+        let mut flush =
+            |recent: &[u32; 64], are_new| len += expand(are_new, 0, &mut touched[len..], |own| recent[own % 64]);
         let mut set = |number: usize, bits: u64| {
             let word = &mut words[number];
-            touched[len] = number as u32;
-            len += usize::from(*word == 0);
-            *word |= bits;
+            (recent[count % 64], are_new) = (number as u32, are_new | u64::from(*word == 0) << (count % 64));
+            (*word, count) = (*word | bits, count + 1);
+            if count % 64 == 0 {
+                flush(recent, std::mem::take(&mut are_new));
+            }
         };
         for entry in a.entries(row) {
             let inner = a.indices[entry].position();
@@ -90,6 +98,7 @@ impl<'a, I: Index> Columns<'a, I> {
                 b.columns(inner).iter().for_each(|col| set(col.position() / 64, 1 << (col.position() % 64)));
             }
         }
+        flush(recent, are_new);
         len
     }
 
