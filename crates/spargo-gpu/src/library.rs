@@ -1,8 +1,11 @@
 //! Finds vendor libraries at run time, so that the build needs none of them.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs, path::PathBuf, sync::OnceLock};
 
 use libloading::Library;
+
+/// The prefix of the Python that has loaded Spargo. It comes before the others, and need not have been activated.
+pub static PYTHON_PREFIX: OnceLock<PathBuf> = OnceLock::new();
 
 /// Opens the first of `names` that the system's loader, a toolkit or a Python environment has.
 ///
@@ -18,7 +21,12 @@ pub unsafe fn open(names: &[&str]) -> Option<Library> {
 /// Where toolkits, Conda and pip put libraries that the loader does not know of.
 fn folders() -> Vec<PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH", "MKLROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
-    let mut prefixes: Vec<PathBuf> = named.iter().filter_map(env::var_os).map(PathBuf::from).collect();
+    let mut prefixes: Vec<PathBuf> = PYTHON_PREFIX
+        .get()
+        .cloned()
+        .into_iter()
+        .chain(named.iter().filter_map(env::var_os).map(PathBuf::from))
+        .collect();
     prefixes.push("/usr/local/cuda".into());
     let path = env::var_os("PATH").unwrap_or_default();
     prefixes.extend(env::split_paths(&path).filter_map(|bin| Some(bin.parent()?.to_owned())));

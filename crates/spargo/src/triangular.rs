@@ -30,7 +30,7 @@ use crate::{
 pub type Sides<'a> = spargo_core::solve::Sides<View<'a>, ViewMut<'a>>;
 
 /// Which system a matrix stands for. A [`Triangle`] alone is one, with a stored diagonal and no op.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct System {
     /// The triangle of the matrix itself, before the op. The other is ignored.
     pub triangle: Triangle,
@@ -145,6 +145,11 @@ impl<'a> Solver<'a> {
             Self { side, base: a.pattern.structure.base, substitution: Substitution { plan, order, dtype } };
         tracing::info!("triangular {triangle:?} of order {order}: {} levels", solver.levels());
         solver.update(cx, a.values).map(|()| solver)
+    }
+
+    /// The same solver, with a copy of whatever it borrows.
+    pub fn into_owned(self, cx: &Context) -> Result<Solver<'static>> {
+        Ok(Solver { side: self.side.into_owned(cx)?, base: self.base, substitution: self.substitution })
     }
 
     /// Takes new values, in the order of the matrix's own entries.

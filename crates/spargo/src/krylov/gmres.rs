@@ -108,5 +108,6 @@ pub(super) fn cycle(run: &mut Run<'_>, restart: usize, residual: f64) -> Result<
     run.update(R, &[first])?;
     rest.chunks(2).try_for_each(|pair| run.update(R, &[&[Term::of(R)], pair].concat()))?;
     let z = run.precondition(R)?;
-    run.update(X, &[Term::of(X), Term::of(z)]).map(|()| stop)
+    run.update(X, &[Term::of(X), Term::of(z)])?;
+    run.show().map(|()| stop)
 }

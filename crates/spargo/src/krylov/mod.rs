@@ -59,6 +59,9 @@ pub enum Method {
     Richardson,
 }
 
+/// See [`Options::observer`]. An error ends the solve.
+pub type Observer<'a> = dyn Fn(&mut Context, View<'_>) -> Result<()> + 'a;
+
 /// How to solve. A [`Method`] alone gives the defaults.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -75,11 +78,21 @@ pub struct Options<'a> {
     /// Gets the iterations so far and an estimate of the relative residual, and may end the solve. On a GPU it is called
     /// only every few iterations.
     pub progress: Option<&'a dyn Fn(usize, f64) -> ControlFlow<()>>,
+    /// Gets `x` after each iteration, or in GMRES after each restart. A GPU then waits at each.
+    pub observer: Option<&'a Observer<'a>>,
 }
 
 impl From<Method> for Options<'_> {
     fn from(method: Method) -> Self {
-        Self { method, rtol: 1e-5, atol: 0.0, max_iterations: None, preconditioner: None, progress: None }
+        Self {
+            method,
+            rtol: 1e-5,
+            atol: 0.0,
+            max_iterations: None,
+            preconditioner: None,
+            progress: None,
+            observer: None,
+        }
     }
 }
 

@@ -88,5 +88,6 @@ pub(super) fn bicgstab(run: &mut Run<'_>) -> Result<Stop> {
 pub(super) fn richardson(run: &mut Run<'_>) -> Result<Stop> {
     let z = run.precondition(R)?;
     run.iterations += 1;
-    run.update(X, &[Term::of(X), Term::of(z)]).map(|()| Stop::Limit)
+    run.update(X, &[Term::of(X), Term::of(z)])?;
+    run.show().map(|()| Stop::Limit)
 }

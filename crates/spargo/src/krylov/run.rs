@@ -26,6 +26,8 @@ pub(super) struct Run<'a> {
     pub space: Space,
     a: &'a dyn Operator,
     options: Options<'a>,
+    /// What `b` and `x` were multiplied by.
+    scale: f64,
     /// The norms of the scaled `b`, and of the residual that is good enough.
     size: f64,
     pub goal: f64,
@@ -64,12 +66,24 @@ impl Run<'_> {
 
     /// The iterations to queue before the next look. It is zero at the limit.
     pub fn batch(&self) -> usize {
-        (self.limit - self.iterations).min(if self.cx.stream().is_some() { QUEUED } else { 1 })
+        (self.limit - self.iterations).min(if self.cx.stream().is_some() && self.options.observer.is_none() {
+            QUEUED
+        } else {
+            1
+        })
     }
 
     /// Whether the caller lets it go on.
     pub fn may_go_on(&self, residual: f64) -> bool {
         self.options.progress.is_none_or(|progress| progress(self.iterations, residual / self.size).is_continue())
+    }
+
+    /// Shows `X` to the observer. That overwrites `Z`.
+    pub fn show(&mut self) -> Result<()> {
+        let Some(observer) = self.options.observer else { return Ok(()) };
+        let (x, into) = self.space.pair(X, Z)?;
+        self.cx.combine(Combination::plain(x.len(), x.dtype()), Operands::new(x, into).scaled(1.0 / self.scale, 0))?;
+        observer(self.cx, self.space.vector(Z)?)
     }
 
     /// Repeats an iteration that gets its number, counts itself and watches [`NORM`]. Returns why it ended.
@@ -81,6 +95,9 @@ impl Run<'_> {
             let scalars = self.space.read(self.cx, 0..NORM + 1)?;
             let (has_stopped, residual) = (scalars[STOP].re != 0.0, scalars[NORM].re.sqrt());
             self.iterations = first + if has_stopped { (scalars[COUNT].re as usize).max(done) } else { done + batch };
+            if self.iterations > first + done {
+                self.show()?;
+            }
             if !self.may_go_on(residual) {
                 return Ok(Stop::Interrupted);
             }
@@ -148,7 +165,7 @@ impl Run<'_> {
     }
 
     /// The power of two that brings the largest element of `B` close to one, so that no square overflows or vanishes.
-    fn scale(&self) -> Result<f64> {
+    fn find_scale(&self) -> Result<f64> {
         let b = self.space.vector(B)?;
         let (unit, bias) = if b.dtype().real() == Dtype::F32 { (1i64 << 23, 127) } else { (1 << 52, 1023) };
         let exponent = self.cx.greatest(2 * bias + 1, b.len() * b.dtype().parts(), |f, word| {
@@ -191,11 +208,11 @@ pub fn solve(
     };
     let (space, limit) =
         (Space::new(cx, dtype, order, OWN + vectors, 1 + scalars)?, options.max_iterations.unwrap_or(10 * order));
-    let mut run = Run { cx, space, a, options, size: 0.0, goal: 0.0, iterations: 0, limit };
+    let mut run = Run { cx, space, a, options, scale: 1.0, size: 0.0, goal: 0.0, iterations: 0, limit };
     run.load(B, b, 1.0)?;
-    let scale = run.scale()?;
+    let scale = run.find_scale()?;
     run.step(Step { updates: &[(B, &[Term::of(B).times(scale)])], products: &[(NORM, B, B)], ..Step::default() })?;
-    run.size = run.norm()?;
+    (run.scale, run.size) = (scale, run.norm()?);
     run.goal = (rtol * run.size).max(atol * scale);
     // With no right-hand side the solution is zero, whatever the guess.
     if run.size != 0.0 {

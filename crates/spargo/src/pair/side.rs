@@ -116,6 +116,17 @@ impl<'a> Side<'a> {
         Ok(Self { transfer: Some(transfer), ..Self::owned(structure, block) })
     }
 
+    pub fn into_owned(self, cx: &Context) -> Result<Side<'static>> {
+        let Self { rows, block, shape, transfer } = self;
+        let rows = Pattern::new(
+            rows.rows,
+            rows.cols,
+            rows.offsets.into_owned(cx)?.into(),
+            rows.indices.into_owned(cx)?.into(),
+        );
+        Ok(Side { rows, block, shape, transfer })
+    }
+
     pub fn len(&self) -> usize {
         self.rows.indices.len() * self.block.area()
     }
