@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self, cast
 
 import numpy as np
@@ -178,6 +178,42 @@ class sparray(Stored):
         if self.dtype.kind in "ub":
             return self._with_data(-self.data)
         return cast(Self, self * -1)
+
+    def _compare(self, relation: Callable[[Any, Any], Any], other: Any) -> Any:
+        """Sparse, unless the other is a dense array. A relation that holds between zeros fills the result."""
+        sparse, scalar = self._sparse(other), _scalar(other)
+        if sparse is None and scalar is None:
+            return relation(self.toarray(), to_numpy(other)) if _is_array(other) else NotImplemented
+        if sparse is not None and sparse.shape != self.shape:
+            raise ValueError(f"inconsistent shapes {self.shape} and {sparse.shape}")
+        if relation(0, 0 if scalar is None else scalar):
+            full = relation(self.toarray(), scalar if sparse is None else sparse.toarray())
+            return csr_array(full, device=self.device)
+        if sparse is None:
+            either = self._canonical()
+            holds = relation(either.data, scalar)
+        else:
+            either = entries = (self + sparse).tocoo()
+            holds = relation(*(side._elements(entries.row, entries.col) for side in (self, sparse)))
+        return wrap(either._with_data(holds)._core.prune(), "bool", "csr", SCALAR, self.ndim)
+
+    def __eq__(self, other: object) -> Any:
+        return self._compare(operator.eq, other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compare(operator.ne, other)
+
+    def __lt__(self, other: Any) -> Any:
+        return self._compare(operator.lt, other)
+
+    def __le__(self, other: Any) -> Any:
+        return self._compare(operator.le, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return self._compare(operator.gt, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self._compare(operator.ge, other)
 
     def __abs__(self) -> Self:
         own = self._canonical()

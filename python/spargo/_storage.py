@@ -153,8 +153,8 @@ class Stored:
         self._core.set_values(library.lend(values), library.stream(values))
 
     def _with_data(self, data: NDArray[Any]) -> Self:
-        core, dtype = self._core.copy(self.device, self._core.dtype), data.dtype.name
-        core.set_values(data.astype(_dtypes.carrier(dtype), copy=False).ravel(), 0)
+        dtype = data.dtype.name
+        core = self._core.with_values(data.astype(_dtypes.carrier(dtype), copy=False).ravel())
         return cast(Self, view(core, dtype, self.ndim))
 
     def astype(self, dtype: DTypeLike, casting: Any = "unsafe", copy: bool = True) -> Self:

@@ -89,6 +89,14 @@ def test_two_sparse_arrays(device, data):
         same(op(other, a), op(other, dense))
 
 
+@given(st.data(), st.sampled_from([operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]))
+def test_comparisons(device, data, relation):
+    make, dense = data.draw(matrices())
+    (alike, other), a = data.draw(matrices(dense.shape)), make(device)
+    for own, plain in [(alike(device), other), (other, other), (a, dense), (0, 0), (-7.5, -7.5)]:
+        same(relation(a, own), relation(dense, plain))
+
+
 @given(matrices(), st.sampled_from([2, 2.5, 1j, np.float32(3), np.int64(3), True]), st.data())
 def test_scaling(device, matrix, scalar, data):
     a, dense = matrix[0](device), matrix[1]
@@ -147,6 +155,25 @@ def test_indexing(device, matrix, rows, cols):
                 a[key]
         else:
             same(a[key], expected)
+
+
+def test_arrays_that_threads_share_out(device):
+    rng = np.random.default_rng(0)
+    full = sp.random_array((5000, 3000), density=0.02, format="csr", rng=rng)
+    a, listed = spargo.csr_array(full, device=device), rng.integers(3000, size=4000)
+    for key in (
+        listed,
+        (slice(None), listed),
+        (slice(7, None, 2), slice(100, 2000)),
+        (slice(None), slice(None, None, -3)),
+    ):
+        assert (a[key].to_scipy() != full[key]).nnz == 0 and a[key].has_canonical_format
+    other = sp.vstack([full[:4000], full[:1000]], "csr")
+    assert ((a - other).to_scipy() != full - other).nnz == 0
+    full.indices[-1] = full.indices[-2]
+    assert (spargo.csr_array(full).has_sorted_indices, spargo.csr_array(full).has_canonical_format) == (True, False)
+    full.indices[200_000:200_003] = full.indices[200_000:200_003][::-1].copy()
+    assert not spargo.csr_array(full).has_sorted_indices
 
 
 def test_a_row_is_a_vector():

@@ -50,12 +50,16 @@ fn combine_in<T: Sum>(
             let sums = &mut sums[..BLOCK.min(how.len - first)];
             with_type!(x.data.dtype(), X => {
                 let data: &[X] = bytemuck::cast_slice(x.data.bytes());
-                for (run, sum) in (first..).zip(&mut *sums) {
+                if how.runs.is_none() && how.from.is_none() && x.is_contiguous() && first + sums.len() <= x.len {
+                    sums.iter_mut().zip(&data[x.first + first..]).for_each(|(sum, &value)| *sum = convert(value));
+                } else { for (run, sum) in (first..).zip(&mut *sums) {
                     let indices = (start(run)..start(run + 1)).map(|term| index(how.from, term)).filter(|&index| index < x.len);
                     *sum = indices.map(|index| convert::<X, T>(data[x.position(index)])).reduce(T::plus).unwrap_or(T::ZERO);
-                }
+                } }
             });
-            if let Some(weights) = how.weights {
+            if let Some(Ok(weights)) = how.weights.filter(|weights| how.finish == Finish::Product && weights.dtype() == T::DTYPE).map(HostSlice::typed::<T>) {
+                sums.iter_mut().zip(&weights[first..]).for_each(|(sum, weight)| *sum = weight.times(*sum));
+            } else if let Some(weights) = how.weights {
                 (first..).zip(&mut *sums).for_each(|(run, sum)| *sum = weigh(how.finish, T::from_number(weights.get(run)), *sum));
             }
             if how.finish == Finish::Modulus {

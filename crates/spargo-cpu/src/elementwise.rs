@@ -21,6 +21,13 @@ fn runs_of(Pair { a, b }: &Pair<HostSlice<'_>>) -> Vec<Range<usize>> {
     runs(if a.indices.len() > b.indices.len() { a } else { b }, RUN)
 }
 
+/// The entries of these rows in both matrices, if they have the same columns. Sums on one pattern are common.
+fn alike<O: Index, I: Index>(a: Rows<'_, O, I>, b: Rows<'_, O, I>, rows: &Range<usize>) -> Option<Range<usize>> {
+    let (bounds, entries) = (rows.start..rows.end + 1, span(a.offsets, rows.clone()));
+    (a.offsets[bounds.clone()] == b.offsets[bounds] && a.indices[entries.clone()] == b.indices[entries.clone()])
+        .then_some(entries)
+}
+
 /// The columns that both rows have.
 fn shared<I: Index>(left: &[I], right: &[I]) -> usize {
     if left == right {
@@ -39,6 +46,9 @@ pub fn count(cpu: &Cpu, how: Elementwise, pair: Pair<HostSlice<'_>>, mut counts:
     with_index_types!(pair.a, O, I => {
         let (a, b) = (Rows::<O, I>::new(pair.a)?, Rows::<O, I>::new(pair.b)?);
         cpu.team.each(runs_of(&pair).into_iter().map(|rows| (take(&mut counts, rows.len()), rows)).collect(), |(counts, rows)| {
+            if alike(a, b, &rows).is_some() {
+                return counts.iter_mut().zip(rows).for_each(|(count, row)| *count = a.entries(row).len() as i64);
+            }
             for (count, (left, right)) in counts.iter_mut().zip(rows.map(|row| (a.columns(row), b.columns(row)))) {
                 let both = shared(left, right);
                 *count = if how == Elementwise::Sum { left.len() + right.len() - both } else { both } as i64;
@@ -126,6 +136,19 @@ fn fill_in<O: Index, I: Index, T: Sum>(
         (rows, take(&mut indices, len), take(&mut into, len * area))
     };
     cpu.team.each(runs_of(&pair).into_iter().map(task).collect(), |(rows, indices, into)| {
+        if let Some(entries) = alike(a, b, &rows).filter(|entries| right.len() >= entries.end * area) {
+            let pairs = left[entries.start * area..].iter().zip(&right[entries.start * area..]);
+            indices.copy_from_slice(&a.indices[entries][..indices.len()]);
+            return match how {
+                Elementwise::Sum => into
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(to, (&one, &other))| *to = scaled(alpha, one).plus(scaled(beta, other))),
+                Elementwise::Product => {
+                    into.iter_mut().zip(pairs).for_each(|(to, (&one, &other))| *to = scaled(alpha, one.times(other)))
+                }
+            };
+        }
         let (mut indices, mut into) = (indices.iter_mut(), into.iter_mut());
         for row in rows {
             merge(how, a, b, row, |col, one, other| {

@@ -61,6 +61,25 @@ impl<'a> Words<'a> {
         }
         write!(I8, U16, I32, I64);
     }
+
+    /// Sets the words from `first` on, as far as there are any. Unlike atomic stores, that vectorises.
+    ///
+    /// # Safety
+    /// No other thread may use those words.
+    #[inline(always)]
+    unsafe fn store_run(&self, first: usize, numbers: &[i64]) {
+        macro_rules! store {
+            ($($kind:ident),*) => {
+                match self {
+                    $(Self::$kind(words) => for (word, &number) in words.get(first..).unwrap_or_default().iter().zip(numbers) {
+                        // SAFETY: as the caller promises.
+                        unsafe { word.as_ptr().write(number as _) };
+                    })*
+                }
+            };
+        }
+        store!(I8, U16, I32, I64);
+    }
 }
 
 /// Evaluates `$body` with `$words` as the words of `$array`.
@@ -126,6 +145,8 @@ struct Machine<'a> {
     needed: Vec<usize>,
     inputs: Vec<HostSlice<'a>>,
     outputs: Vec<Words<'a>>,
+    /// For each output, whether each index stores to its own position and to no other.
+    are_own: Vec<bool>,
 }
 
 impl<'a> Machine<'a> {
@@ -156,7 +177,22 @@ impl<'a> Machine<'a> {
             }
         }
         let needed = (0..steps.len()).filter(|&number| is_needed[number] && constants[number].is_none()).collect();
-        Self { len, steps, homes, constants, needed, inputs, outputs: outputs.into_iter().map(Words::new).collect() }
+        let mut are_own = vec![true; outputs.len()];
+        for step in &steps {
+            if let Step::Write(effect, array, [at, _]) = *step {
+                are_own[usize::from(array)] &= effect == Effect::Store && homes[usize::from(at)] == 0;
+            }
+        }
+        Self {
+            len,
+            steps,
+            are_own,
+            homes,
+            constants,
+            needed,
+            inputs,
+            outputs: outputs.into_iter().map(Words::new).collect(),
+        }
     }
 
     /// Runs one task's indices, and returns those that are kept.
@@ -221,6 +257,10 @@ impl<'a> Machine<'a> {
                     }
                     *result = found as i64;
                 })
+            }
+            Step::Write(_, array, [_, number]) if self.are_own[usize::from(array)] => {
+                // SAFETY: each index writes only its own word of this output.
+                unsafe { self.outputs[usize::from(array)].store_run(first, operand(number)) }
             }
             Step::Write(effect, array, [at, number]) => {
                 self.outputs[usize::from(array)].write(effect, operand(at), operand(number))

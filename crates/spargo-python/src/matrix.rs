@@ -68,12 +68,7 @@ impl Stored {
 
 /// A copy of the pattern of `a`, with a copy of these values as `dtype`.
 fn with_values(cx: &Context, a: MatrixRef<'_>, values: View<'_>, dtype: Dtype) -> Result<spargo::Matrix> {
-    if values.len() != a.nnz() {
-        return Err(Error::Shape(format!("the matrix stores {} values, not {}", a.nnz(), values.len())));
-    }
-    let structure = a.parts().structure;
-    let layout = structure.layout.try_map(|_, array| cx.cast(array, array.dtype()))?;
-    spargo::Matrix::new(cx, Parts { structure: structure.with(layout), values: cx.cast(values, dtype)? })
+    spargo::Matrix::from_pattern(cx, a.pattern(cx)?, cx.cast(values, dtype)?)
 }
 
 /// A matrix or its transpose. Both see new values.
@@ -211,7 +206,11 @@ impl Matrix {
 
     /// Whether the entries are sorted, and whether they also have no repeats.
     fn sortedness(&self, py: Python<'_>) -> PyResult<(bool, bool)> {
-        let sortedness = self.run(py, 0, |cx, a| Ok(MatrixRef::new(cx, a.parts())?.pattern(cx)?.sortedness()))?;
+        let sortedness = self.run(py, 0, |cx, a| match a.pattern(cx)?.sortedness() {
+            Sortedness::Canonical => Ok(Sortedness::Canonical),
+            // It may be more orderly than it knows.
+            _ => Ok(MatrixRef::new(cx, a.parts())?.pattern(cx)?.sortedness()),
+        })?;
         Ok((sortedness <= Sortedness::Sorted, sortedness == Sortedness::Canonical))
     }
 
@@ -242,6 +241,13 @@ impl Matrix {
             })?;
         }
         Ok(Self::new(place, copy))
+    }
+
+    /// The same pattern with other values, from the host.
+    fn with_values(&self, py: Python<'_>, values: Tensor) -> PyResult<Self> {
+        self.derive(py, 0, |cx, a| {
+            lend(cx, [&values.region], [], |cx, [values], []| with_values(cx, a, flat(values)?, values.data.dtype()))
+        })
     }
 
     fn set_values(&self, py: Python<'_>, values: Tensor, stream: usize) -> PyResult<()> {
@@ -354,7 +360,7 @@ impl Matrix {
             lend(cx, [&u.region, &v.region], [], |cx, [u, v], []| {
                 let mut values = cx.zeros(u.data.dtype(), a.nnz())?;
                 spmm::sddmm(cx, a.pattern(cx)?, &mut values, Factors::new(u, v))?;
-                with_values(cx, a, values.view(), values.dtype())
+                spargo::Matrix::from_pattern(cx, a.pattern(cx)?, values)
             })
         })
     }

@@ -3,8 +3,8 @@
 //! A result keeps the format of a CSR, CSC or COO matrix or of a vector. From any other it is CSR.
 
 use spargo_core::{
-    Combination, Csr, Dtype, Error, Finish, Format, HostVec, Layout, Number, Op, Parts, Result, Sortedness, Storage,
-    Triangle, formula::Expr,
+    Combination, Csr, Dtype, Error, Finish, Format, HostVec, Layout, Number, Op, Result, Sortedness, Storage, Triangle,
+    formula::Expr,
 };
 
 use crate::{
@@ -211,8 +211,7 @@ impl<'a> MatrixRef<'a> {
             Combination::plain(a.nnz(), a.dtype().accumulator()),
             Operands::new(a.values, &mut values).scaled(factor, 0),
         )?;
-        let layout = a.pattern.structure.layout.try_map(|_, array| cx.duplicate(array))?;
-        Ok(Matrix::trusted(Parts { structure: a.pattern.structure.with(layout), values }, a.pattern.sortedness))
+        Matrix::from_pattern(cx, a.pattern, values)
     }
 
     /// The matrix with each row or column times its own factor, of a type that the values hold.

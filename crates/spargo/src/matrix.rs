@@ -8,7 +8,7 @@ use std::{
 use spargo_core::{Dtype, Error, Format, HostSlice, HostVec, Op, Parts, Result, Role, Sortedness, Storage};
 
 use crate::{
-    Array, Context, MatrixRef, ViewMut,
+    Array, Context, MatrixRef, PatternRef, ViewMut,
     spmm::{self, Dense},
     spmv::{self, Operands, Packed, PlanOptions},
 };
@@ -88,6 +88,16 @@ impl Matrix {
             .layout
             .map(|role, array| used = used.max(if role == Role::Indices { array.len() } else { 0 }));
         Ok(Self { used, sortedness: pattern.sortedness, parts, slots: Default::default() })
+    }
+
+    /// A copy of a pattern, which is not validated again, with a value for each of its entries.
+    pub fn from_pattern(cx: &Context, pattern: PatternRef<'_>, values: Array) -> Result<Self> {
+        cx.check_place(values.view())?;
+        if values.len() != pattern.nnz() {
+            return Err(Error::Shape(format!("the pattern stores {} values, not {}", pattern.nnz(), values.len())));
+        }
+        let layout = pattern.structure.layout.try_map(|_, array| cx.duplicate(array))?;
+        Ok(Self::trusted(Parts { structure: pattern.structure.with(layout), values }, pattern.sortedness))
     }
 
     /// For arrays that Spargo made.

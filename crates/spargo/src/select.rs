@@ -3,9 +3,11 @@
 use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 
 use spargo_core::{Csr, Dtype, Error, Number, Result, Sortedness, Storage, formula::Expr};
+use spargo_cpu::select::{Pick, select};
 
 use crate::{
     Array, Context, Matrix, MatrixRef, View,
+    context::Backend,
     convert::{Held, Lines},
     primitives::{Formula, check_positions},
 };
@@ -100,6 +102,13 @@ impl Picked {
         }
     }
 
+    fn on_host(&self) -> Result<Pick<'_>> {
+        match *self {
+            Self::Stepped { first, step, len } => Ok(Pick::Stepped { first, step, len }),
+            Self::Listed(ref list) => list.view().0.on_host().map(Pick::Listed),
+        }
+    }
+
     /// The one of this number, in a formula.
     fn at<'f, 'a>(&'a self, f: &'f Formula<'a>, number: Expr<'f>) -> Expr<'f> {
         match self {
@@ -175,6 +184,19 @@ impl MatrixRef<'_> {
             (Picked::new(cx, rows, self.shape().0, "rows")?, Picked::new(cx, cols, self.shape().1, "columns")?);
         let lines = self.source(cx)?.read(cx, false)?;
         let (along, across) = if lines.by_columns { (cols, rows) } else { (rows, cols) };
+        if let Backend::Cpu(cpu) = &cx.0
+            && let Some(csr) =
+                select(cpu, lines.view().try_map(|array| array.0.on_host())?, along.on_host()?, across.on_host()?)?
+        {
+            let is_ascending = matches!(across, Picked::Stepped { step: 1.., .. });
+            let sortedness = if is_ascending { lines.sortedness } else { Sortedness::Grouped };
+            return Lines {
+                csr: csr.into_map(|array| Held::Owned(array.into())),
+                by_columns: lines.by_columns,
+                sortedness,
+            }
+            .canonical(cx);
+        }
         across.across(cx, along.lines(cx, &lines)?)?.canonical(cx)
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use spargo_core::{Inspect, Layout, OnHost, Result, Sortedness, Storage, Strided, Structure};
 
-use crate::{Context, View};
+use crate::{Context, View, context::Backend};
 
 impl Inspect<View<'_>> for Context {
     fn element(&self, array: View<'_>, position: usize) -> Result<i64> {
@@ -38,6 +38,9 @@ pub(crate) fn sortedness(cx: &Context, structure: &Structure<View<'_>>) -> Resul
     const LEVELS: [Sortedness; 4] =
         [Sortedness::Canonical, Sortedness::Sorted, Sortedness::Grouped, Sortedness::Unordered];
     let level = if let Some((pattern, ..)) = structure.compressed() {
+        if let Backend::Cpu(cpu) = &cx.0 {
+            return spargo_cpu::sortedness(cpu, pattern.try_map(|array| array.0.on_host())?);
+        }
         cx.greatest(LEVELS.len(), pattern.indices.len().saturating_sub(1), |f, entry| {
             let (offsets, (_, rise)) = (f.input(pattern.offsets), f.input(pattern.indices).run(entry));
             let next = entry + (pattern.offset_base() + 1);

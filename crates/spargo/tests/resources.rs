@@ -6,8 +6,10 @@ use std::{
 };
 
 use spargo::{
-    Context, Csr, Device, HostVec, Matrix, Op, Result,
+    Context, Csr, Device, HostVec, Matrix, Op, Order, Result, Triangle,
+    spmm::Dense,
     spmv::{self, Analysed, Operands, Packed, PlanOptions},
+    triangular::{self, Sides, System as Triangular},
 };
 
 thread_local! {
@@ -67,11 +69,14 @@ fn plans_give_their_memory_back() -> Result<()> {
     let cx = &mut Context::new(&Device::cpu_with(Some(1), None)?)?;
     let a = twice_the_identity(cx, 100)?;
     let (x, mut y) = (vec![3.0; 100], vec![0.0; 100]);
-    let mut round =
-        || Packed::new(cx, Op::Transpose, a.view(), PlanOptions::default())?.run(cx, Operands::new(&x, &mut y));
+    let mut round = || {
+        Packed::new(cx, Op::Transpose, a.view(), PlanOptions::default())?.run(cx, Operands::new(&x, &mut y))?;
+        let system = Triangular { op: Op::Transpose, ..Triangle::Lower.into() };
+        triangular::solve(cx, system, a.view(), Sides::in_place(Dense::new((100, 1), Order::RowMajor, &mut y)))
+    };
     round()?;
     let held = TAKEN.get().1;
     (0..10_000).try_for_each(|_| round())?;
-    assert_eq!(TAKEN.get().1, held);
+    assert_eq!((TAKEN.get().1, y), (held, x));
     Ok(())
 }

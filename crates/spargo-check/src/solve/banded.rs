@@ -9,11 +9,12 @@ use spargo::{
     spmm::Dense,
 };
 
-use super::{FIELDS, element, padding, rounding, sides};
+use super::{FIELDS, element, padding, rounding, sides, wide};
 use crate::{is_vulkan, list_checks, refused, same, spmv::problem::NAN};
 
 list_checks! {
     All: banded_solves_of_any_shape, banded_solves_name_a_singular_system;
+    Cuda: banded_solves_with_wide_addresses;
 }
 
 /// Without pivoting the diagonal is dominant. With it, the diagonal may be all zeros.
@@ -73,6 +74,11 @@ fn banded_solves_of_any_shape(device: &Device) -> Result<()> {
             .with_context(|| format!("{width} diagonals of {shape:?} in turn {turn}"))?;
     }
     Ok(())
+}
+
+fn banded_solves_with_wide_addresses(device: &Device) -> Result<()> {
+    let (cx, rng) = (&mut wide(device)?, &mut Rng::with_seed(2));
+    [3, 5].into_iter().try_for_each(|width| solve(cx, rng, width, (101, 2), 8))
 }
 
 fn banded_solves_name_a_singular_system(device: &Device) -> Result<()> {

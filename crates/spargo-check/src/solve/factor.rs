@@ -8,7 +8,7 @@ use spargo::{
     reference,
 };
 
-use super::{FIELDS, KINDS, dominant, order, rounding, stored};
+use super::{FIELDS, KINDS, dominant, order, rounding, stored, wide};
 use crate::{
     is_vulkan, list_checks, refused, same,
     stored::{from_rows, table, to_rows},
@@ -16,6 +16,7 @@ use crate::{
 
 list_checks! {
     All: factors_of_any_pattern, factors_with_every_format, factors_of_a_batch, factors_by_sweeps, factors_name_their_bad_pivot;
+    Cuda: factors_with_wide_addresses;
 }
 
 const BOTH: [Factorisation; 2] = [Factorisation::Lu, Factorisation::Cholesky];
@@ -38,8 +39,16 @@ fn expect(cx: &Context, kind: Factorisation, a: &Matrix, factors: &Matrix) -> Re
 }
 
 fn factors_of_any_pattern(device: &Device) -> Result<()> {
-    let (cx, rng) = (&mut Context::new(device)?, &mut Rng::with_seed(1));
-    for turn in 0..KINDS * if is_vulkan(device) { 2 } else { 8 } {
+    any_pattern(&mut Context::new(device)?, KINDS * if is_vulkan(device) { 2 } else { 8 })
+}
+
+fn factors_with_wide_addresses(device: &Device) -> Result<()> {
+    any_pattern(&mut wide(device)?, KINDS)
+}
+
+fn any_pattern(cx: &mut Context, turns: usize) -> Result<()> {
+    let (device, rng) = (&cx.device(), &mut Rng::with_seed(1));
+    for turn in 0..turns {
         let (kind, dtype, order) =
             (BOTH[turn % 2], FIELDS[turn / 2 % 4], order(device, turn).min(if turn % KINDS == 5 { 70 } else { 2000 }));
         let table = dominant(rng, turn, order, dtype, kind == Factorisation::Cholesky);

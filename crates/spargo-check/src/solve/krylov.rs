@@ -11,12 +11,13 @@ use spargo::{
     reference,
 };
 
-use super::{FIELDS, dominant, element, order, padding, sides, stored};
+use super::{FIELDS, dominant, element, order, padding, sides, stored, wide};
 use crate::{is_vulkan, list_checks, refused, same, stored::from_rows};
 
 list_checks! {
     All: krylov_methods_converge, krylov_methods_say_why_they_stop;
     Cpu: krylov_methods_with_any_threads;
+    Cuda: krylov_methods_with_wide_addresses;
 }
 
 const METHODS: [Method; 3] = [Method::Cg, Method::BiCgStab, Method::Gmres(5)];
@@ -66,6 +67,10 @@ fn krylov_methods_converge(device: &Device) -> Result<()> {
     let cx = &mut Context::new(device)?;
     (0..if is_vulkan(device) { 12 } else { 48 })
         .try_for_each(|turn| converge(cx, order(device, 2), turn).map(drop).with_context(|| format!("turn {turn}")))
+}
+
+fn krylov_methods_with_wide_addresses(device: &Device) -> Result<()> {
+    converge(&mut wide(device)?, 500, 0).map(drop)
 }
 
 fn krylov_methods_with_any_threads(_: &Device) -> Result<()> {

@@ -23,6 +23,13 @@ fn rounding(dtype: Dtype) -> f64 {
     if dtype.real() == Dtype::F32 { 3e-5 } else { 1e-13 }
 }
 
+/// A context whose kernels have the addresses of huge arrays.
+fn wide(device: &Device) -> Result<Context> {
+    let mut cx = Context::new(device)?;
+    cx.force_wide_addresses()?;
+    Ok(cx)
+}
+
 /// The kinds of [`pattern`].
 const KINDS: usize = 7;
 

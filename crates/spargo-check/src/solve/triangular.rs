@@ -10,12 +10,15 @@ use spargo::{
     triangular::{self, Diagonal, Sides, Solver, System},
 };
 
-use super::{FIELDS, KINDS, dominant, element, order, padding, rounding, sides, stored, triplets};
+use super::{FIELDS, KINDS, dominant, element, order, padding, rounding, sides, stored, triplets, wide};
 use crate::{
     is_vulkan, list_checks,
     patterns::Rows,
     refused, same,
-    spmv::problem::{INDEX_TYPES, csr},
+    spmv::{
+        concurrency::slowly_write_five,
+        problem::{INDEX_TYPES, csr},
+    },
     stored::{FORMATS, Table, from_rows},
 };
 
@@ -23,7 +26,7 @@ list_checks! {
     All: triangular_solves_of_any_pattern, triangular_solves_with_every_format, triangular_solves_that_failed_elsewhere,
         triangular_solves_of_long_chains, triangular_solves_take_any_bits, triangular_sweeps_converge, triangular_solves_refuse_bad_operands;
     Cpu: triangular_solves_with_any_threads;
-    Cuda: triangular_solves_in_a_graph, triangular_solves_with_wide_addresses;
+    Cuda: triangular_solves_in_a_graph, triangular_solves_are_only_queued, triangular_solves_with_wide_addresses;
 }
 
 fn system(turn: usize) -> System {
@@ -80,28 +83,24 @@ fn solved(
     Ok(found.data)
 }
 
-fn any_pattern(cx: &mut Context, turns: usize) -> Result<Vec<Vec<u8>>> {
+fn any_pattern(cx: &mut Context, turns: usize) -> Result<()> {
     let (rng, device) = (&mut Rng::with_seed(1), cx.device());
-    (0..turns)
-        .map(|turn| {
-            let (dtype, order) = (FIELDS[turn % 4], order(&device, turn));
-            let table = dominant(rng, turn, order, dtype, false);
-            let a = stored(cx, rng, &table, order, (Format::Csr, dtype, turn))?;
-            let x = solved(cx, rng, (&a, &table), dtype, [1, 1, 3, 1, 16, 21][turn % 6], turn)
-                .with_context(|| format!("turn {turn}"))?;
-            Ok(x.view().bytes().to_vec())
-        })
-        .collect()
+    (0..turns).try_for_each(|turn| {
+        let (dtype, order) = (FIELDS[turn % 4], order(&device, turn));
+        let table = dominant(rng, turn, order, dtype, false);
+        let a = stored(cx, rng, &table, order, (Format::Csr, dtype, turn))?;
+        solved(cx, rng, (&a, &table), dtype, [1, 1, 3, 1, 16, 21][turn % 6], turn)
+            .map(drop)
+            .with_context(|| format!("turn {turn}"))
+    })
 }
 
 fn triangular_solves_of_any_pattern(device: &Device) -> Result<()> {
-    any_pattern(&mut Context::new(device)?, KINDS * if is_vulkan(device) { 3 } else { 12 }).map(drop)
+    any_pattern(&mut Context::new(device)?, KINDS * if is_vulkan(device) { 3 } else { 12 })
 }
 
 fn triangular_solves_with_wide_addresses(device: &Device) -> Result<()> {
-    let cx = &mut Context::new(device)?;
-    cx.force_wide_addresses()?;
-    any_pattern(cx, KINDS).map(drop)
+    any_pattern(&mut wide(device)?, KINDS)
 }
 
 fn triangular_solves_with_every_format(device: &Device) -> Result<()> {
@@ -234,6 +233,19 @@ fn triangular_solves_in_a_graph(device: &Device) -> Result<()> {
     unsafe { graph.time(3) }?;
     drop(graph);
     same((cx.to_vec::<f64>(&x)?, run(cx, &solver, &[8.0], 1)?), (vec![4.0], vec![4.0]), "in a graph, and after it")
+}
+
+fn triangular_solves_are_only_queued(device: &Device) -> Result<()> {
+    let cx = &mut Context::new(device)?;
+    let a = from_rows(cx, &[[2.0]])?;
+    let solver = Solver::new(cx, Triangle::Lower, a.view())?;
+    run(cx, &solver, &[8.0], 1)?;
+    // A capture fails at any wait, and this one leaves the queued work as it is.
+    let mut x = slowly_write_five(cx)?;
+    let mut solve = |cx: &mut Context| solver.solve(cx, Sides::in_place(Dense::new((1, 1), Order::RowMajor, &mut x)));
+    cx.capture(&mut solve)?;
+    solve(cx)?;
+    same(cx.to_vec::<f64>(&x)?, vec![2.5], "after the queued work")
 }
 
 fn triangular_sweeps_converge(device: &Device) -> Result<()> {

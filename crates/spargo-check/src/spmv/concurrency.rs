@@ -163,7 +163,7 @@ fn graphs_replay_with_new_inputs(device: &Device) -> Result<()> {
 }
 
 /// Queues a few milliseconds of products that leave `5` in the one element of the result.
-fn slowly_write_five(cx: &mut Context) -> Result<Array> {
+pub(crate) fn slowly_write_five(cx: &mut Context) -> Result<Array> {
     const LEN: usize = 1 << 20;
     let row = Matrix::upload(cx, csr(&Rows::full(1, LEN), INDEX_TYPES[0], Base::Zero, vec![1.0; LEN].into())?.view())?;
     let (ones, mut five) = (cx.upload(&vec![1.0; LEN][..])?, cx.zeros(Dtype::F64, 1)?);

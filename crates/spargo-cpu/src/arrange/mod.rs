@@ -22,7 +22,7 @@ macro_rules! with_size {
         }
     };
 }
-use with_size;
+pub(crate) use with_size;
 
 fn positions(len: usize) -> Result<HostVec> {
     let mut array = HostVec::zeroed(Dtype::index_for(len), len)?;

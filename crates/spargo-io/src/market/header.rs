@@ -178,6 +178,9 @@ impl Header {
                 return Err(malformed(format!("the file ends before its {missing}")));
             }
             let text = buffer.trim_ascii();
+            if text.contains(&b'\r') {
+                return Err(malformed("lines end in a carriage return alone: save the file with LF or CRLF".into()));
+            }
             match banner {
                 None if !text.is_empty() => banner = Some(parse_banner(text).map_err(malformed)?),
                 _ if buffer.len() == MAX_LINE => return Err(malformed(too_long())),

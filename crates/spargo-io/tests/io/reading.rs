@@ -83,6 +83,7 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("2 2 1\n1 1 5 6\n", "line 3: `6` follows a whole entry"),
         ("2 2\n", "line 2: the size line must give the rows, columns, entries"),
         ("", "the file ends before its size line"),
+        ("% old\r1 1 1\r1 1 1\r", "a carriage return alone"),
     ];
     for (body, words) in cases {
         let found = refusal(format!("{GENERAL}\n{body}"));
