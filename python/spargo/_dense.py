@@ -37,6 +37,10 @@ class Library:
     def dtype(self, x: Any) -> str:
         return _name(x.dtype)
 
+    def held(self, dtype: str) -> str:
+        """The type that it gives a result of `dtype`."""
+        return dtype
+
     def cast(self, x: Any, dtype: str) -> Any:
         return x if self.dtype(x) == dtype else x.astype(dtype)
 
@@ -118,6 +122,8 @@ class _Torch(Library):
         return sys.modules["torch"]
 
     def take(self, x: Any) -> Any:
+        if not (x.is_cpu or x.is_cuda):
+            raise ValueError(f"the tensor is on {x.device}, not the CPU or CUDA")
         if x.requires_grad and self.module.is_grad_enabled():
             raise ValueError("the tensor needs a gradient: use spargo.torch, or detach it")
         return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
@@ -159,19 +165,14 @@ class _Jax(Library):
             raise TypeError("the array is being traced: use spargo.jax")
         return x
 
-    def _held(self, dtype: str) -> Any:
-        if sys.modules["jax"].dtypes.canonicalize_dtype(dtype).name != dtype:
-            raise TypeError(f"the result is {dtype}, which JAX holds only with jax_enable_x64: set that, or use astype")
-        return dtype
-
-    def cast(self, x: Any, dtype: str) -> Any:
-        return super().cast(x, self._held(dtype))
+    def held(self, dtype: str) -> str:
+        return str(sys.modules["jax"].dtypes.canonicalize_dtype(dtype).name)
 
     def copy(self, x: Any, dtype: str) -> Any:
-        return self.module.array(x, self._held(dtype), copy=True)
+        return self.module.array(x, dtype, copy=True)
 
     def empty(self, shape: Sequence[int], dtype: str, like: Any) -> Any:
-        return self.module.zeros(shape, self._held(dtype), device=like.device)
+        return self.module.zeros(shape, dtype, device=like.device)
 
     def adopt(self, x: Any, like: Any) -> Any:
         return x if library_of(x) is self else self.module.array(to_numpy(x), device=like.device)

@@ -38,6 +38,7 @@ def matmul(A: Any, x: Any, out: Any = None, alpha: Any = 1, beta: Any = 0, *, ch
 
     def kernel(x: object, y: object, factors: Any, held: str, stream: int) -> None:
         is_exact = dtype == _dtypes.carrier(dtype) and (dtype != "int64" or held == dtype)
+        is_exact &= _dtypes.promote(dtype, held) == held
         _native.multiply_once(device, source.lend(library, dtype if is_exact else held), (x, y), factors, check, stream)
 
     return product(kernel, _sources.as_matrix(source.shape), dtype, x, out, alpha, beta)

@@ -26,7 +26,8 @@ def product(
     if out is None:
         if beta != 0:
             raise ValueError("beta needs an out to multiply")
-        held = _dtypes.arithmetic(result)
+        result = library.held(result)
+        held = library.held(_dtypes.arithmetic(result))
         y = library.empty(wanted, held, x)
     else:
         if library_of(out) is not library or library is JAX or not hasattr(out, "dtype"):

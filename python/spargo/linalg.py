@@ -36,7 +36,7 @@ _BREAKDOWN = -10
 
 def _substitute(a: sparray, systems: Sequence[_System], b: Any) -> Any:
     library, b = take(b)
-    x = library.copy(b, _dtypes.field(a._dtype, library.dtype(b)))
+    x = library.copy(b, library.held(_dtypes.field(a._dtype, library.dtype(b))))
     for system in systems:
         a._core.substitute(system, library.lend(x), library.stream(x))
     return library.finish(x, library.dtype(x))
@@ -113,7 +113,7 @@ def ic0(A: Any, *, boost: tuple[float, complex] | None = None) -> Factors:
 def _solve_banded(diagonals: Sequence[Any], b: Any, pivot: bool) -> Any:
     library, b = take(b)
     diagonals = [library.take(library.adopt(diagonal, b)) for diagonal in diagonals]
-    dtype = _dtypes.field(*(library.dtype(array) for array in (b, *diagonals)))
+    dtype = library.held(_dtypes.field(*(library.dtype(array) for array in (b, *diagonals))))
     x, lent = library.copy(b, dtype), []
     for offset, diagonal in enumerate(diagonals, -(len(diagonals) // 2)):
         if offset and diagonal.ndim and x.ndim and len(diagonal) == max(len(x) - abs(offset), 0):
@@ -187,7 +187,7 @@ def _iterate(method: str, A: Any, b: Any, x0: Any, M: Any, observer: Any, **sett
     dtype = _dtypes.field(
         library.dtype(b), *(np.dtype(getattr(own, "dtype", None) or "float32").name for own in operators)
     )
-    dtype = _dtypes.promote(dtype, "complex64") if "complex" in library.dtype(guess) else dtype
+    dtype = library.held(_dtypes.promote(dtype, "complex64") if "complex" in library.dtype(guess) else dtype)
     x = library.copy(guess.reshape(-1), dtype)
 
     def native(own: Any) -> object:
@@ -212,7 +212,7 @@ def _iterate(method: str, A: Any, b: Any, x0: Any, M: Any, observer: Any, **sett
 def _most(maxiter: int | None, b: Any) -> int:
     if maxiter is not None and maxiter < 1:
         raise ValueError(f"maxiter is {maxiter}, but must be one or more")
-    return 10 * len(b) if maxiter is None else int(maxiter)
+    return 10 * len(b) if maxiter is None else min(int(maxiter), 2**48)
 
 
 def _short(

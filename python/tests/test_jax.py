@@ -169,3 +169,15 @@ def test_arrays_are_operands(device):
         assert isinstance(found, jax.Array) and found.device == x.device
         assert_allclose(found, expected)
     assert a.device.startswith(device) and x.tolist() == [1, 2]
+
+
+def test_results_have_the_precision_that_jax_allows():
+    with jax.enable_x64(False):
+        a, x = spargo.csr_array(jnp.eye(2)).astype(float) * 2, jnp.ones(2)
+        results = [
+            (a @ x, 2),
+            (spargo.linalg.cg(a, x)[0], 0.5),
+            (spargo.linalg.spsolve_triangular(a.astype(int), x), 0.5),
+        ]
+        for found, expected in results:
+            assert_array_equal(found, np.full(2, expected, np.float32), strict=True)

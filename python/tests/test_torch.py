@@ -157,5 +157,7 @@ def test_bad_input():
         sparse.CSR(([1.0], [0], [0, 2]), shape=(1, 1))
     with pytest.raises(np.linalg.LinAlgError, match="row 1"):
         sparse.from_edge_index([[0], [0]], shape=(2, 2)).solve_triangular(torch.ones(2), upper=False)
+    with pytest.raises(ValueError, match="is on meta"):
+        spargo.csr_array([[1.0]]) @ torch.ones(1, device="meta")
     with pytest.raises(ValueError, match="use spargo.torch"):
         spargo.csr_array([[1.0]]) @ torch.ones(1, requires_grad=True)

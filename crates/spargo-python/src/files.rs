@@ -13,7 +13,7 @@ use crate::{
     error::exception,
     host::Host,
     matrix::Matrix,
-    session::Place,
+    process::Place,
     tensor::{Tensor, flat, lend},
 };
 

@@ -11,7 +11,7 @@ use spargo::{
 
 use crate::{
     error::detached,
-    session::{Place, lock},
+    process::{Place, lock},
     solve::Triangular,
     sparse::one_shot,
     tensor::{Region, Tensor, flat, lend},

@@ -18,7 +18,7 @@ use spargo::{
 use crate::{
     error::exception,
     matrix::Matrix,
-    session::Place,
+    process::Place,
     solve::Triangular,
     tensor::{Tensor, flat, lend},
 };

@@ -6,7 +6,7 @@ mod graph;
 mod host;
 mod krylov;
 mod matrix;
-mod session;
+mod process;
 mod solve;
 mod sparse;
 mod tensor;
@@ -25,7 +25,7 @@ mod _native {
         host::Host,
         krylov::iterate,
         matrix::Matrix,
-        session::{forked, release_stream, synchronize},
+        process::{forked, release_stream, synchronize},
         solve::solve_banded,
         sparse::multiply_once,
         xla::xla_handlers,

@@ -16,7 +16,7 @@ use spargo::{
 use crate::{
     error::{detached, exception},
     host::{self, Host},
-    session::{Call, Place, has_lost_gpus, lock},
+    process::{Call, Place, has_lost_gpus, lock},
     sparse::{Arrays, Factor, Named, operands},
     tensor::{Tensor, flat, lend},
 };

@@ -11,7 +11,7 @@ use spargo::{
 use crate::{
     error::detached,
     matrix::Matrix,
-    session::Place,
+    process::Place,
     sparse::Factor,
     tensor::{Tensor, lend},
 };

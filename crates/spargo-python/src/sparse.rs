@@ -9,7 +9,7 @@ use spargo::{
 
 use crate::{
     error::detached,
-    session::Place,
+    process::Place,
     tensor::{Tensor, flat, lend},
 };
 

@@ -13,7 +13,7 @@ use spargo::{Dtype, Error, Result};
 
 use crate::{
     graph::{self, OPERATIONS},
-    session::Place,
+    process::Place,
     tensor::Region,
 };
 
