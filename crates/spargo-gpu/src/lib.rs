@@ -12,6 +12,7 @@
 
 mod arrange;
 pub mod banded;
+mod blend;
 mod colour;
 mod combine;
 mod cube;
@@ -28,6 +29,7 @@ pub mod triangular;
 mod workspace;
 
 pub use arrange::arrange;
+pub use blend::blend;
 pub use colour::colour;
 pub use combine::combine;
 pub use primitives::{compact, evaluate, scan, sort};

@@ -1,8 +1,8 @@
 //! Arrays on any device, owned and borrowed.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, ptr, slice};
 
-use spargo_core::{Dtype, Error, HostSlice, HostSliceMut, HostVec, Result, Scalar, Storage};
+use spargo_core::{Dtype, Error, HostSlice, HostSliceMut, HostVec, Result, Scalar, Storage, with_type};
 use spargo_gpu::{Buffer, Gpu, Span};
 
 use crate::{Device, device::place_name};
@@ -105,21 +105,48 @@ fn check_range(range: &Range<usize>, len: usize) -> Result<()> {
     Err(Error::Shape(format!("the range {range:?} is outside an array of {len} elements")))
 }
 
+fn host_address<T: Scalar>(address: u64, len: usize) -> Result<*mut T> {
+    let pointer = ptr::with_exposed_provenance_mut::<T>(address as usize);
+    match T::DTYPE.bytes(len)? {
+        0 => Ok(ptr::dangling_mut()),
+        _ if !pointer.is_null() && pointer.is_aligned() => Ok(pointer),
+        _ => Err(Error::Argument(format!("{address:#x} is not the address of an array of {}", T::DTYPE))),
+    }
+}
+
 impl View<'_> {
-    /// `len` elements of the caller's own CUDA memory. The address may be null if there are none.
+    /// `len` elements of the caller's own host or CUDA memory. The address may be null if there are none.
     ///
     /// # Safety
     /// The elements must be on `device`, and stay allocated and unchanged until the work queued on them has finished.
     pub unsafe fn from_address(device: &Device, address: u64, dtype: Dtype, len: usize) -> Result<Self> {
-        let gpu = device.gpu().filter(|_| device.is_cuda());
-        let gpu = gpu.ok_or_else(|| Error::Unsupported(format!("{device} takes no device addresses")))?;
-        // SAFETY: as the caller promises.
-        Ok(Self(Place::Gpu(gpu, unsafe { Span::from_address(address, dtype, len) }?)))
+        // SAFETY: as the caller promises, and `host_address` checks for null and for alignment.
+        unsafe {
+            Ok(Self(match device.gpu() {
+                Some(gpu) if device.has_addresses() => Place::Gpu(gpu, Span::from_address(address, dtype, len)?),
+                Some(_) => return Err(Error::Unsupported(format!("{device} takes no device addresses"))),
+                None => {
+                    with_type!(dtype, T => Place::Host(slice::from_raw_parts(host_address::<T>(address, len)?, len).into()))
+                }
+            }))
+        }
     }
 
     /// Where the elements start, in host or CUDA memory. Vulkan buffers have no address.
     pub fn address(&self) -> Option<u64> {
         self.0.either(|host| Some(host.bytes().as_ptr().expose_provenance() as u64), |span| span.address())
+    }
+
+    /// The `len` elements of `dtype` that start `offset` bytes into an array on a GPU.
+    pub fn retyped(self, offset: usize, dtype: Dtype, len: usize) -> Result<Self> {
+        let bytes = offset..offset.saturating_add(dtype.bytes(len)?);
+        check_range(&bytes, self.size())?;
+        match self.0 {
+            Place::Gpu(gpu, span) if offset.is_multiple_of(dtype.real().size()) => {
+                Ok(Self(Place::Gpu(gpu, span.retyped(Dtype::I8).slice(bytes).retyped(dtype))))
+            }
+            _ => Err(Error::Argument(format!("{self:?} has no {dtype} at byte {offset}"))),
+        }
     }
 
     /// The elements in `range`.
@@ -141,9 +168,24 @@ impl<'a> ViewMut<'a> {
     /// The elements must be on `device`, and stay allocated and otherwise unused until the work queued on them has
     /// finished.
     pub unsafe fn from_address(device: &Device, address: u64, dtype: Dtype, len: usize) -> Result<Self> {
-        // SAFETY: as the caller promises.
-        let View(place) = unsafe { View::from_address(device, address, dtype, len) }?;
-        Ok(Self(place.map(|_| unreachable!("addresses are on a GPU"), |span| span)))
+        // SAFETY: as the caller promises, and `host_address` checks for null and for alignment.
+        unsafe {
+            if device.gpu().is_some() {
+                return View::from_address(device, address, dtype, len).and_then(|view| Self::from_gpu_view(view));
+            }
+            with_type!(dtype, T => Ok(slice::from_raw_parts_mut(host_address::<T>(address, len)?, len).into()))
+        }
+    }
+
+    /// The elements of a view on a GPU, to write.
+    ///
+    /// # Safety
+    /// They must be otherwise unused until the work queued on them has finished.
+    pub unsafe fn from_gpu_view(view: View<'a>) -> Result<Self> {
+        match view.0 {
+            Place::Gpu(gpu, span) => Ok(Self(Place::Gpu(gpu, span))),
+            Place::Host(_) => Err(Error::Unsupported("borrowed host memory cannot be written".into())),
+        }
     }
 
     /// The same elements, read-only.

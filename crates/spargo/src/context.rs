@@ -34,11 +34,22 @@ impl Context {
     /// A context on the caller's `CUstream`.
     ///
     /// # Safety
-    /// The stream must belong to the device's primary context, and outlive this context and its graphs.
+    /// The stream must belong to the device's primary context, and outlive this context and its graphs, unless it is
+    /// [away](Context::set_stream_away) when it is destroyed.
     pub unsafe fn on_stream(device: &Device, stream: *mut c_void) -> Result<Self> {
         let gpu = device.gpu().ok_or_else(|| Error::Unsupported("the CPU has no streams".into()))?;
         // SAFETY: as the caller promises.
         Ok(Self(Backend::Gpu(unsafe { Stream::from_raw(gpu, stream) }?, Workspace::default())))
+    }
+
+    /// Says whether its stream is now [away](Stream::set_away), so that the caller may destroy it at any time.
+    pub fn set_stream_away(&self, is_away: bool) {
+        self.stream().into_iter().for_each(|stream| stream.set_away(is_away));
+    }
+
+    /// Whether work that is queued now would be recorded into a graph.
+    pub fn is_capturing(&self) -> Result<bool> {
+        self.stream().map_or(Ok(false), Stream::is_capturing)
     }
 
     /// The device that it runs on.
@@ -139,7 +150,7 @@ impl Context {
     }
 
     /// Lends arrays that hold anything. On a GPU they are part of the workspace, so this can be captured.
-    pub(crate) fn with_scratch<const N: usize>(
+    pub fn with_scratch<const N: usize>(
         &mut self,
         arrays: [(Dtype, usize); N],
         work: impl FnOnce(&mut Self, [ViewMut<'_>; N]) -> Result<()>,

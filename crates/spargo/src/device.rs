@@ -97,6 +97,26 @@ impl Device {
         self.gpu().is_some_and(|gpu| gpu.route() == Route::Cuda)
     }
 
+    /// Whether it works on the caller's own memory, by address. Only Vulkan does not.
+    pub fn has_addresses(&self) -> bool {
+        self.gpu().is_none_or(|gpu| gpu.route() != Route::Vulkan)
+    }
+
+    /// Whether the NVIDIA driver sees a GPU, usable or not.
+    pub fn has_cuda() -> bool {
+        Route::Cuda.survey().is_ok()
+    }
+
+    /// The GPU that this thread has made current through CUDA, or else the first.
+    pub fn current_cuda() -> Result<Self> {
+        Self::usable(Route::Cuda, Route::Cuda.current())
+    }
+
+    /// Keeps up to this much freed memory for later arrays. Only CUDA follows this, where the default is a sixteenth.
+    pub fn keep_freed_memory(&self, bytes: usize) -> Result<()> {
+        self.gpu().map_or(Ok(()), |gpu| gpu.keep_freed_memory(bytes))
+    }
+
     /// The most threads that an operation uses, if it is the CPU.
     pub fn threads(&self) -> Option<usize> {
         match &self.0 {

@@ -4,11 +4,11 @@
 
 use spargo_core::{
     Combination, Csr, Dtype, Error, Finish, Format, HostVec, Layout, Number, Op, Result, Sortedness, Storage, Triangle,
-    formula::Expr,
+    formula::Expr, spmm::Dense,
 };
 
 use crate::{
-    Array, Context, Matrix, MatrixRef, View,
+    Array, Context, Matrix, MatrixRef, View, ViewMut,
     convert::{Held, Lines, Target, take},
     primitives::{Formula, Rule},
     spmv::Operands,
@@ -140,6 +140,27 @@ impl<'a> MatrixRef<'a> {
         let [first_row, first_col] = [diagonal.min(0), diagonal.max(0)].map(|first| first.unsigned_abs() as usize);
         let len = rows.saturating_sub(first_row).min(cols.saturating_sub(first_col));
         cx.gather(lines.csr.values.view(), len, |f, step| lines.find(f, step + first_row, step + first_col))
+    }
+
+    /// Sets `into`, which has the matrix's shape and type, to its elements.
+    pub fn write_dense(&self, cx: &Context, mut into: Dense<ViewMut<'_>>) -> Result<()> {
+        into.check_output("the dense matrix", 1)?;
+        if ((into.rows, into.cols), into.data.dtype()) != (self.shape(), self.dtype()) {
+            let ((rows, cols), dtype) = (self.shape(), self.dtype());
+            return Err(Error::Shape(format!("the dense matrix must be {rows} × {cols}, of {dtype}")));
+        }
+        let (lines, Dense { rows, cols, first, strides: (down, across), .. }) = (self.lines(cx)?, into.with(()));
+        let (values, is_by_rows) = (lines.csr.values.view(), across.unsigned_abs() <= down.unsigned_abs());
+        let (line, (outer, inner)) = if is_by_rows { (cols, (down, across)) } else { (rows, (across, down)) };
+        let nothing = values.slice(0..0)?;
+        cx.each(rows * cols, |f, element| {
+            let (major, minor) = element.div_rem(line);
+            f.copy((nothing, element), (into.data.reborrow(), major * outer + minor * inner + first), None);
+        })?;
+        cx.each(values.len(), |f, entry| {
+            let (row, col) = lines.place(f, entry);
+            f.copy((values, entry), (into.data.reborrow(), row * down + col * across + first), None);
+        })
     }
 
     /// `count` copies along the diagonal, with their values one set after another.

@@ -24,6 +24,7 @@
 
 mod array;
 pub mod banded;
+mod blend;
 mod borrowed;
 mod cast;
 mod colour;
@@ -56,11 +57,12 @@ pub use convert::{Target, Transfer};
 pub use device::Device;
 pub use edit::Axis;
 pub use matrix::Matrix;
+pub use primitives::{Formula, Rule};
 pub use select::Select;
 pub use spargo_core::{
     Base, Block, Csr, Dtype, Error, Format, HostSlice, HostSliceMut, HostVec, Layout, Number, Op, Order, Parts,
     Pattern, Result, Role, Scalar, Sortedness, Storage, Strided, Structure, Symmetry, Triangle, bf16, c32, c64, f16,
-    reference, with_type,
+    formula, reference, with_type,
 };
 pub use spargo_cpu::Isa;
 pub use spargo_gpu::Graph;

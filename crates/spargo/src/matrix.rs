@@ -46,7 +46,7 @@ impl<P> Slot<P> {
         if let Some(plan) = self.plan.get() {
             return Ok(Some(plan));
         }
-        if cx.stream().map_or(Ok(false), |stream| stream.is_capturing())? {
+        if cx.is_capturing()? {
             return unpacked("a graph is being captured");
         }
         // Only `prepare` tries again, so that products do not each pay for a failed attempt.

@@ -12,10 +12,11 @@ use crate::{
     spmv::{Operands, on_gpu, on_host},
 };
 
-pub(crate) type Formula<'a> = spargo_core::formula::Formula<View<'a>, ViewMut<'a>>;
+/// Integer arithmetic over a range of indices, which any device runs. [`Context::each`] and its kin record one.
+pub type Formula<'a> = spargo_core::formula::Formula<View<'a>, ViewMut<'a>>;
 
 /// A number for each index.
-pub(crate) trait Rule<'a>: for<'f> FnOnce(&'f Formula<'a>, Expr<'f>) -> Expr<'f> {}
+pub trait Rule<'a>: for<'f> FnOnce(&'f Formula<'a>, Expr<'f>) -> Expr<'f> {}
 
 impl<'a, F: for<'f> FnOnce(&'f Formula<'a>, Expr<'f>) -> Expr<'f>> Rule<'a> for F {}
 
@@ -50,7 +51,7 @@ impl Context {
     }
 
     /// Runs the formula that `write` records, for each index below `len`.
-    pub(crate) fn each<'a>(&self, len: usize, write: impl for<'f> FnOnce(&'f Formula<'a>, Expr<'f>)) -> Result<()> {
+    pub fn each<'a>(&self, len: usize, write: impl for<'f> FnOnce(&'f Formula<'a>, Expr<'f>)) -> Result<()> {
         self.evaluate(Formula::record(len, write))
     }
 
@@ -69,18 +70,18 @@ impl Context {
     }
 
     /// The array that has `rule`'s number at each index.
-    pub(crate) fn map<'a>(&self, dtype: Dtype, len: usize, rule: impl Rule<'a>) -> Result<Array> {
+    pub fn map<'a>(&self, dtype: Dtype, len: usize, rule: impl Rule<'a>) -> Result<Array> {
         self.fill(self.allocate(dtype, len)?, Formula::record(len, |f, index| f.result(0).store(index, rule(f, index))))
     }
 
     /// The array that has the element of `from` that `rule` names at each index, or zero where it names none.
-    pub(crate) fn gather<'a>(&self, from: View<'a>, len: usize, rule: impl Rule<'a>) -> Result<Array> {
+    pub fn gather<'a>(&self, from: View<'a>, len: usize, rule: impl Rule<'a>) -> Result<Array> {
         let program = Formula::record(len, |f, index| f.copy_to((from, rule(f, index)), (f.result(0), index), None));
         self.fill(self.allocate(from.dtype(), len)?, program)
     }
 
     /// How often `rule` gives each number below `bins`.
-    pub(crate) fn tally<'a>(&self, bins: usize, len: usize, rule: impl Rule<'a>) -> Result<Array> {
+    pub fn tally<'a>(&self, bins: usize, len: usize, rule: impl Rule<'a>) -> Result<Array> {
         self.fill(
             self.zeros(Dtype::index_for(len), bins)?,
             Formula::record(len, |f, index| f.result(0).write(Effect::Add, rule(f, index), 1)),
@@ -88,7 +89,7 @@ impl Context {
     }
 
     /// The greatest of zero and `rule`'s numbers, none of which may pass `bound`. This waits.
-    pub(crate) fn greatest<'a>(&self, bound: usize, len: usize, rule: impl Rule<'a>) -> Result<usize> {
+    pub fn greatest<'a>(&self, bound: usize, len: usize, rule: impl Rule<'a>) -> Result<usize> {
         let program = Formula::record(len, |f, index| {
             let number = rule(f, index);
             f.result(0).write(Effect::Raise, f.number(0).when(number.above(0)), number);
@@ -98,13 +99,13 @@ impl Context {
     }
 
     /// The first index for which `rule` holds. This waits.
-    pub(crate) fn first<'a>(&self, len: usize, rule: impl Rule<'a>) -> Result<Option<usize>> {
+    pub fn first<'a>(&self, len: usize, rule: impl Rule<'a>) -> Result<Option<usize>> {
         let from_end = self.greatest(len, len, |f, index| rule(f, index).choose(f.number(len) - index, 0))?;
         Ok((from_end > 0).then(|| len - from_end))
     }
 
     /// The indices for which `rule` holds, in order. This waits.
-    pub(crate) fn filter<'a>(&self, len: usize, rule: impl Rule<'a>) -> Result<Array> {
+    pub fn filter<'a>(&self, len: usize, rule: impl Rule<'a>) -> Result<Array> {
         let program = Formula::record(len, |f, index| rule(f, index).keep());
         Ok(Array(match &self.0 {
             Backend::Cpu(cpu) => Place::Host(spargo_cpu::compact(
@@ -129,7 +130,7 @@ impl Context {
     }
 
     /// One element of an array of integers. This waits.
-    pub(crate) fn element(&self, array: View<'_>, position: usize) -> Result<i64> {
+    pub fn element(&self, array: View<'_>, position: usize) -> Result<i64> {
         Ok(i64::from_number(self.download(array.slice(position..position + 1)?)?.view().get(0)))
     }
 

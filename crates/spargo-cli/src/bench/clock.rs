@@ -3,17 +3,17 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use spargo::{Array, Context, Dtype, HostVec};
+use spargo::{Array, Context, Dtype};
 
 /// How long calls are repeated for, by the wall clock.
 const BUDGET: Duration = Duration::from_millis(80);
 /// The fewest samples of which a median is taken, and the same for calls that far outlast the budget.
 const SAMPLES: usize = 9;
 const SLOW_SAMPLES: usize = 3;
-/// The calls in one graph. A graph of one would measure the launch of the graph.
+/// The most calls in one graph. A graph of one short call would measure the launch of the graph.
 const GRAPH_CALLS: usize = 20;
-/// Beside a call this long, that launch is lost in the noise.
-const SLOW_CALL: Duration = Duration::from_millis(2);
+/// Beside a graph this long, that launch is lost in the noise.
+const GRAPH_TIME: Duration = Duration::from_millis(2);
 
 /// A call this long is timed only twice, and the shorter time counts.
 const VERY_SLOW_CALL: Duration = Duration::from_millis(700);
@@ -39,7 +39,7 @@ pub fn time(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) 
     }
     let mut batch = |cx: &mut Context, calls| batch(cx, calls, &mut call);
     batch(cx, 1)?;
-    let calls = if batch(cx, 1)?.1 > SLOW_CALL { 1 } else { GRAPH_CALLS };
+    let calls = (GRAPH_TIME.div_duration_f64(batch(cx, 1)?.1).ceil() as usize).clamp(1, GRAPH_CALLS);
     let queueing = (0..SAMPLES).map(|_| Ok(batch(cx, calls)?.0)).collect::<Result<_>>()?;
     let mut outcome = Ok(());
     let graph = cx.capture(|cx| {
@@ -69,6 +69,7 @@ fn batch(
 pub fn wall(cx: &mut Context, mut call: impl FnMut(&mut Context) -> Result<()>) -> Result<Timing> {
     let (mut calls, budget) = (1, if cx.device().is_cuda() { BUDGET / 8 } else { BUDGET });
     let first = batch(cx, 1, &mut call)?.1;
+
     if first > VERY_SLOW_CALL {
         return Ok(Timing {
             time_us: median_us(vec![first.min(batch(cx, 1, &mut call)?.1)], 1),
@@ -121,7 +122,7 @@ pub fn copy_bandwidth(cx: &mut Context) -> Result<f64> {
 
 /// An output that shows what a call leaves unwritten. Bytes of ones are NaN in every floating-point type.
 pub fn poison(cx: &Context, dtype: Dtype, len: usize) -> Result<Array> {
-    let mut poison = HostVec::zeroed(dtype, len)?;
-    poison.view_mut().into_bytes().fill(u8::MAX);
-    Ok(crate::input::place(cx, poison)?)
+    let mut poison = cx.allocate(dtype, len)?;
+    cx.each(len * dtype.parts(), |f, word| f.output(poison.view_mut()).store(word, -1))?;
+    Ok(poison)
 }

@@ -249,6 +249,8 @@ pub fn run(args: &Args, device: &Device) -> Result<()> {
     let is_wide = ops.iter().all(|op| WIDE.iter().any(|wide| wide.0 == *op));
     let dtype = args.dtype.as_deref().unwrap_or(if is_wide { "f32" } else { "f64" }).parse()?;
     ensure!(is_wide || dtype != Dtype::F16, "only spmm and sddmm are timed in f16");
+    // The peer's workspaces come from the same pool, and can take most of the device.
+    device.keep_freed_memory(usize::MAX)?;
     let cx = &mut Context::new(device)?;
     let peer = peer::open(args.vs, cx)?;
     let copy_bandwidth = clock::copy_bandwidth(cx)?;

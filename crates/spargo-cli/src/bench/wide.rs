@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use spargo::{
     Array, Context, Csr, HostSlice, HostVec, MatrixRef, Op, Order, Storage,
+    formula::Expr,
     reference::{self, Sum},
     spmm::{self, Dense, Factors, Operands},
 };
@@ -36,18 +37,20 @@ pub struct Wide<'a> {
     expected: Vec<Sum>,
 }
 
-/// A matrix in `order` that repeats `tile` down and across.
-fn tiled(tile: &Dense<HostVec>, (rows, cols): (usize, usize), order: Order) -> Result<Dense<HostVec>> {
-    let (size, from) = (tile.data.dtype().size(), tile.data.view().bytes());
-    let (mut data, across) = (HostVec::zeroed(tile.data.dtype(), rows.saturating_mul(cols))?, order == Order::RowMajor);
-    let line = if across { cols } else { rows };
-    data.view_mut().into_bytes().par_chunks_mut(line * size).enumerate().for_each(|(outer, line)| {
-        for (inner, element) in line.chunks_exact_mut(size).enumerate() {
-            let (row, col) = if across { (outer, inner) } else { (inner, outer) };
-            element.copy_from_slice(&from[tile.position(0, row % tile.rows, col % tile.cols) * size..][..size]);
-        }
-    });
+/// A matrix in `order` that repeats the row-major `tile` down and across.
+fn tiled(cx: &Context, tile: &Dense<HostVec>, (rows, cols): (usize, usize), order: Order) -> Result<Dense<Array>> {
+    let from = cx.upload(tile.data.view())?;
+    let data = cx.gather(from.view(), rows.saturating_mul(cols), |_, position| {
+        let (row, col) = place(position, (rows, cols), order);
+        row.div_rem(tile.rows).1 * tile.cols + col.div_rem(tile.cols).1
+    })?;
     Ok(Dense::new((rows, cols), order, data))
+}
+
+/// The row and the column of a position in a matrix with no padding.
+fn place(position: Expr<'_>, (rows, cols): (usize, usize), order: Order) -> (Expr<'_>, Expr<'_>) {
+    let (line, along) = position.div_rem(if order == Order::RowMajor { cols } else { rows });
+    if order == Order::RowMajor { (line, along) } else { (along, line) }
 }
 
 impl<'a> Wide<'a> {
@@ -69,8 +72,8 @@ impl<'a> Wide<'a> {
                 .flat_map_iter(|col| reference::spmm(op, host.into(), &operands, 0, col))
                 .collect();
             (
-                tiled(&tile, (inner, width), order)?,
-                Dense::new((rows, width), order, HostVec::zeroed(dtype, rows.saturating_mul(width))?),
+                tiled(cx, &tile, (inner, width), order)?,
+                Dense::new((rows, width), order, cx.allocate(dtype, rows.saturating_mul(width))?),
                 expected,
             )
         } else {
@@ -79,15 +82,32 @@ impl<'a> Wide<'a> {
             let expected = (0..LINES * LINES)
                 .map(|at| reference::sddmm((at / LINES, at % LINES, 0.into()), &factors, 0))
                 .collect();
-            (tiled(&u, (rows, width), order)?, tiled(&v, (inner, width), order)?, expected)
+            (tiled(cx, &u, (rows, width), order)?, tiled(cx, &v, (inner, width), order)?, expected)
         };
-        let [b, c] = [b, c].map(|matrix| matrix.try_map(|array| crate::input::place(cx, array)));
-        Ok(Self { op, order, host, a: host.try_map(|array| cx.upload(*array))?, b: b?, c: c?, expected })
+
+        Ok(Self { op, order, host, a: host.try_map(|array| cx.upload(*array))?, b, c, expected })
     }
 
-    /// Fails unless rounding explains each element of `found`. Returns the largest error.
-    fn verify(&self, found: HostSlice<'_>) -> Result<f64> {
-        let (c, pattern, dtype) = (self.c.with(()), self.host.pattern, found.dtype());
+    /// The product on the host. If its columns repeat to the bit, that is only the first period of them.
+    fn product(&self, cx: &Context) -> Result<Dense<HostVec>> {
+        let (c, parts) = (self.c.with(self.c.data.view()), self.c.data.dtype().parts());
+        let [down, across] = [c.strides.0, c.strides.1].map(isize::unsigned_abs);
+        let odd = cx.first(c.data.len() * parts, |f, word| {
+            let (bits, col) = (f.input(c.data), place(word.div_rem(parts).0, (c.rows, c.cols), self.order).1);
+            !(col.below(COLUMNS) | bits.at(word).equals(bits.at(word - COLUMNS * across * parts)))
+        })?;
+        let cols = if odd.is_some() { c.cols } else { c.cols.min(COLUMNS) };
+        let kept = cx.gather(c.data, c.rows * cols, |_, position| {
+            let (row, col) = position.div_rem(cols);
+            row * down + col * across
+        })?;
+        Ok(Dense::new((c.rows, cols), Order::RowMajor, cx.into_host(kept)?))
+    }
+
+    /// Fails unless rounding explains each element of the output. Returns the largest error.
+    fn verify(&self, cx: &Context) -> Result<f64> {
+        let c = if self.op.is_some() { self.product(cx)? } else { self.c.with(cx.download(&self.a.values)?) };
+        let (found, pattern, dtype) = (c.data.view(), self.host.pattern, c.data.dtype());
         let judge = |worst: f64, (position, sum): (usize, &Sum)| {
             let element = found.get(position);
             ensure!(sum.admits(element, dtype), "element {position} is {element}, not {}", sum.value(dtype));
@@ -126,12 +146,10 @@ impl<'a> Wide<'a> {
         mut call: impl FnMut(&mut Context, &mut Self) -> Result<()>,
     ) -> Result<(Timing, f64)> {
         let (dtype, len) = (self.output().dtype(), self.output().len());
-        let before = if poisons { clock::poison(cx, dtype, len)? } else { cx.zeros(dtype, len)? };
-        cx.copy(&before, self.output())?;
-        drop(before);
+        let output = self.output().view_mut();
+        cx.each(len * dtype.parts(), |f, word| f.output(output).store(word, -i32::from(poisons)))?;
         let timing = clock::time(cx, |cx| call(cx, self))?;
-        let found = cx.download(&*self.output())?;
-        Ok((timing, self.verify(found.view())?))
+        Ok((timing, self.verify(cx)?))
     }
 
     fn time_spargo(&mut self, cx: &mut Context, mode: Mode, a: MatrixRef<'_>, blank: &Record) -> Result<Record> {

@@ -31,6 +31,11 @@ impl Route {
             Self::Vulkan => Err("this build leaves out the `vulkan` feature".into()),
         }
     }
+
+    /// The device that the program has made current on this thread, or else the first.
+    pub fn current(self) -> usize {
+        (self == Self::Cuda).then(cuda::current).flatten().unwrap_or(0)
+    }
 }
 
 impl fmt::Display for Route {
@@ -113,6 +118,15 @@ impl Gpu {
     /// Fails if kernels that are not in the disk cache could not be compiled.
     pub fn check_compiler(&self) -> Result<()> {
         if self.route == Route::Cuda { cuda::find_compiler().map(drop) } else { Ok(()) }
+    }
+
+    /// Keeps up to this much freed memory for later arrays, where the route has a pool of Spargo's own.
+    pub fn keep_freed_memory(&self, bytes: usize) -> Result<()> {
+        match &self.driver {
+            Driver::Cuda(device) => device.keep_freed_memory(bytes),
+            #[cfg(feature = "vulkan")]
+            Driver::Vulkan(_) => Ok(()),
+        }
     }
 
     /// The lanes in a plane, as kernels see it.

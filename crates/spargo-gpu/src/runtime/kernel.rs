@@ -67,6 +67,11 @@ impl Grid {
         Self { tuning: Tuning { overlap: Overlap::Late, ..self.tuning }, ..self }
     }
 
+    /// As many cubes, of the largest size.
+    pub fn largest(self, hardware: &Hardware) -> Self {
+        Self { units: 32 * hardware.plane, ..self }
+    }
+
     /// Enough cubes of the usual size for `units` units.
     pub fn covering(hardware: &Hardware, units: usize) -> Self {
         Self::cubes(hardware, units.div_ceil(8 * hardware.plane))

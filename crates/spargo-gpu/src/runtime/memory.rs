@@ -109,7 +109,7 @@ impl<'a> Span<'a> {
     }
 
     /// The same bytes as elements of another type.
-    pub(crate) fn retyped(self, dtype: Dtype) -> Self {
+    pub fn retyped(self, dtype: Dtype) -> Self {
         Self { dtype, len: self.size() / dtype.size(), ..self }
     }
 

@@ -69,6 +69,18 @@ impl Stream {
         Ok(self.cuda()?.raw().cast())
     }
 
+    /// Hands the caller's stream back, or takes it up again.
+    ///
+    /// While it is away the driver is never asked about it, so the caller may destroy it. Memory that it has used is
+    /// freed when it is back, or when this is dropped, which then waits for the whole device.
+    pub fn set_away(&self, is_away: bool) {
+        match &self.queue {
+            Queue::Cuda(queue) => queue.set_away(is_away),
+            #[cfg(feature = "vulkan")]
+            Queue::Vulkan(_) => {}
+        }
+    }
+
     /// The device that it feeds.
     pub fn gpu(&self) -> &'static Gpu {
         self.gpu

@@ -127,6 +127,11 @@ impl<'a> Side<'a> {
         Ok(Side { rows, block, shape, transfer })
     }
 
+    /// Where each of its values lies among the caller's, unless they are in its order.
+    pub fn permutation(&self, cx: &Context) -> Result<Option<Array>> {
+        self.transfer.as_ref().map(|transfer| transfer.permutation(cx)).transpose()
+    }
+
     pub fn len(&self) -> usize {
         self.rows.indices.len() * self.block.area()
     }

@@ -34,6 +34,13 @@ pub(in crate::runtime) fn count() -> Result<usize, String> {
     if count == 0 { Err("the NVIDIA driver sees no GPU".into()) } else { Ok(count as usize) }
 }
 
+/// The device of the thread's current context, if it has one.
+pub(in crate::runtime) fn current() -> Option<usize> {
+    let mut device = 0;
+    // SAFETY: `count` has initialised the driver, and the output is live.
+    count().ok().and_then(|_| unsafe { call!(cuCtxGetDevice(&mut device)) }.ok()).map(|()| device as usize)
+}
+
 /// A loaded kernel.
 #[derive(Clone, Copy)]
 pub(super) struct Function {
@@ -129,8 +136,13 @@ impl Device {
         Ok((device, hardware))
     }
 
+    pub fn keep_freed_memory(&self, bytes: usize) -> Result<()> {
+        self.enter().and_then(|_current| self.pool.keep(bytes))
+    }
+
     /// Makes this device's context current until the result is dropped.
     pub(super) fn enter(&self) -> Result<Current> {
+
         Current::enter(self.context)
     }
 
@@ -162,6 +174,7 @@ impl Device {
         }
         tracing::debug!("compiling {} for sm_{}", kernel.name(), self.architecture);
         let binary = compile(kernel, self.architecture, self.overlaps())?;
+
         self.cache.store(&kernel.key, &binary.0);
         binary.load(kernel.name())
     }

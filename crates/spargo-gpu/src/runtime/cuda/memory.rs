@@ -27,7 +27,7 @@ pub(super) struct Pool {
     raw: sys::CUmemoryPool,
     /// Frees what several streams have used, after all of them.
     reaper: sys::CUstream,
-    /// Dropped while one of their streams was being captured, when nothing can be queued behind its work.
+    /// Dropped while one of their streams was away or being captured, when nothing can be queued behind its work.
     deferred: Mutex<Vec<(u64, Tenants)>>,
 }
 
@@ -42,13 +42,28 @@ impl Pool {
             properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
             properties.location.id = device;
             call!(cuMemPoolCreate(&mut raw, &properties))?;
-            // Keeping some freed memory makes planning cheap, and leaves the rest to the program's other allocators.
             call!(cuDeviceTotalMem_v2(&mut total, device))?;
-            let mut kept = total as u64 / 16;
-            let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            call!(cuMemPoolSetAttribute(raw, threshold, ptr::from_mut(&mut kept).cast()))?;
         }
-        Ok(Self { raw, reaper: create_stream()?, deferred: Mutex::default() })
+        let pool = Self { raw, reaper: create_stream()?, deferred: Mutex::default() };
+        // Keeping some freed memory makes planning cheap, and leaves the rest to the program's other allocators.
+        pool.keep(total / 16).map(|()| pool)
+    }
+
+    /// Keeps up to this much freed memory from the driver.
+    pub fn keep(&self, bytes: usize) -> Result<()> {
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pool is live, and this attribute is 64 bits wide.
+        unsafe { call!(cuMemPoolSetAttribute(self.raw, threshold, ptr::from_mut(&mut (bytes as u64)).cast())) }
+    }
+
+    /// Frees what was kept for later, where that is now possible. The context must be current.
+    pub fn retry(&self) {
+        let deferred = mem::take(&mut *lock(&self.deferred));
+        deferred.into_iter().for_each(|(address, tenants)| self.release(address, tenants));
+    }
+
+    pub fn has_deferred(&self) -> bool {
+        !lock(&self.deferred).is_empty()
     }
 
     /// Frees `address` behind the work of its tenants, or keeps it for later. The context must be current.
@@ -57,6 +72,7 @@ impl Pool {
         let try_free = || unsafe {
             for tenant in &tenants {
                 match &*lock(tenant) {
+                    Tenant::Away => return Ok(false),
                     Tenant::Live(stream) if is_capturing(*stream)? => return Ok(false),
                     Tenant::Live(stream) if tenants.len() == 1 => {
                         return call!(cuMemFreeAsync(address, *stream)).map(|()| true);
@@ -89,8 +105,7 @@ impl Allocation {
     pub(super) fn new(queue: &Queue, bytes: usize) -> Result<Self> {
         let (device, pool) = (queue.device, &queue.device.pool);
         let (_current, _relaxed) = (device.enter()?, Relaxed::enter());
-        let deferred = mem::take(&mut *lock(&pool.deferred));
-        deferred.into_iter().for_each(|(address, tenants)| pool.release(address, tenants));
+        pool.retry();
 
         let mut address = 0;
         // SAFETY: the pool and the stream are live, and `address` is a live output.
@@ -114,7 +129,7 @@ impl Allocation {
             // A long-lived matrix may meet any number of short-lived streams.
             let _relaxed = Relaxed::enter();
             tenants.retain(|tenant| match &*lock(tenant) {
-                Tenant::Live(_) => true,
+                Tenant::Live(_) | Tenant::Away => true,
                 Tenant::Gone(event) => event.as_ref().is_some_and(Event::is_pending),
             });
             tenants.push(Arc::clone(&queue.tenant));

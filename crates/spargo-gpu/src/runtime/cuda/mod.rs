@@ -10,7 +10,7 @@ mod queue;
 use std::{ffi::CStr, ptr};
 
 use cudarc::driver::sys;
-pub(super) use device::{Device, count};
+pub(super) use device::{Device, count, current};
 pub use graph::Graph;
 pub(super) use graph::Relaxed;
 pub(super) use memory::Allocation;

@@ -9,12 +9,14 @@ use std::{
 use cudarc::driver::sys;
 use spargo_core::{Error, Result, Storage};
 
-use super::{Allocation, Device, call, graph::Event};
+use super::{Allocation, Device, Relaxed, call, graph::Event};
 use crate::runtime::{Binder, Span, kernel::Kernel, memory::Memory};
 
 /// What an allocation remembers of a stream that used it. It outlives the stream.
 pub(super) enum Tenant {
     Live(sys::CUstream),
+    /// The caller has it back, and may have destroyed it.
+    Away,
     /// The event follows all of the stream's work, unless it could not be recorded.
     Gone(Option<Event>),
 }
@@ -70,6 +72,15 @@ impl Queue {
 
     pub fn raw(&self) -> sys::CUstream {
         self.raw
+    }
+
+    pub fn set_away(&self, is_away: bool) {
+        *self.tenant.lock().unwrap_or_else(PoisonError::into_inner) =
+            if is_away { Tenant::Away } else { Tenant::Live(self.raw) };
+        if !is_away && self.device.pool.has_deferred() {
+            let (_current, _relaxed) = (self.device.enter(), Relaxed::enter());
+            self.device.pool.retry();
+        }
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Allocation> {
@@ -170,14 +181,22 @@ impl Drop for Queue {
     fn drop(&mut self) {
         let _current = self.device.enter();
         let mut tenant = self.tenant.lock().unwrap_or_else(PoisonError::into_inner);
+        let (is_needed, is_away) = (Arc::strong_count(&self.tenant) > 1, matches!(*tenant, Tenant::Away));
         // An event recorded under capture would belong to the graph, and could not be waited for.
-        let needed = Arc::strong_count(&self.tenant) > 1 && self.is_capturing() == Ok(false);
-        // SAFETY: the stream is still live, and the driver keeps a destroyed one until its work has finished.
+        let takes_event = is_needed && !is_away && self.is_capturing() == Ok(false);
+        // SAFETY: a stream that is not away is still live, and the driver keeps a destroyed one until its work has finished.
         unsafe {
-            *tenant = Tenant::Gone(needed.then(|| Event::record(self.raw, false).ok()).flatten());
+            if is_needed && is_away {
+                sys::cuCtxSynchronize();
+            }
+            *tenant = Tenant::Gone(takes_event.then(|| Event::record(self.raw, false).ok()).flatten());
             if self.owned {
                 sys::cuStreamDestroy_v2(self.raw);
             }
+        }
+        drop(tenant);
+        if is_away {
+            self.device.pool.retry();
         }
     }
 }
