@@ -19,7 +19,10 @@ use spargo_core::{
     solve::Pass,
     step::{FREE, Step, Term},
 };
-use spargo_gpu::factor::{Lines, Schedule};
+use spargo_gpu::{
+    Gpu,
+    factor::{Lines, Schedule},
+};
 
 use crate::{
     Array, Context, Matrix, MatrixRef, PatternRef, Target, View, ViewMut,
@@ -62,6 +65,17 @@ pub struct Plan<'a> {
     schedule: Option<Place<spargo_cpu::factor::Schedule, OnGpu>>,
 }
 
+fn lines_on<'a>(
+    gpu: &Gpu,
+    rows: Pattern<View<'a>>,
+    middles: View<'a>,
+    columns: Option<&'a Csr<Array>>,
+) -> Result<Lines<'a>> {
+    let columns = columns.map(|columns| columns.try_map(|array| array.view().0.on_gpu(gpu))).transpose()?;
+    let (rows, middles) = (rows.try_map(|array| array.0.on_gpu(gpu))?, middles.0.on_gpu(gpu)?);
+    Ok(Lines { rows, middles, columns: columns.map(|columns| (columns.pattern, columns.values)) })
+}
+
 impl<'a> Plan<'a> {
     /// This waits.
     pub fn new(cx: &Context, kind: Factorisation, pattern: PatternRef<'a>) -> Result<Self> {
@@ -84,8 +98,9 @@ impl<'a> Plan<'a> {
             Backend::Gpu(stream, _) => {
                 let transpose = |a: MatrixRef<'_>| a.convert(cx, Target { op: Op::Transpose, ..Format::Csr.into() });
                 let columns = (kind == Factorisation::Lu).then(|| traced(cx, rows, transpose)).transpose()?;
+                let lines = lines_on(stream.gpu(), rows, middles.view(), columns.as_ref())?;
                 // SAFETY: a side is valid and canonical, in base zero, and this one is square and has entries.
-                let schedule = unsafe { Schedule::new(stream, rows.try_map(|array| array.0.on_gpu(stream.gpu()))?) }?;
+                let schedule = unsafe { Schedule::new(stream, lines) }?;
                 Some(Place::Gpu(stream.gpu(), (schedule, columns)))
             }
         };
@@ -99,6 +114,19 @@ impl<'a> Plan<'a> {
     /// That of the factors: CSR in base zero.
     pub fn pattern(&self) -> PatternRef<'_> {
         canonical(self.rows())
+    }
+
+    /// Where each entry of the factors lies among the matrix's own values, unless that is in the same place.
+    ///
+    /// A matrix with repeats has no such places.
+    pub fn places(&self, cx: &Context) -> Result<Option<Array>> {
+        match (self.side.permutation(cx)?, self.lower.as_ref().map(|lower| lower.values.view())) {
+            (Some(sorted), Some(lower)) => {
+                cx.gather(sorted.view(), lower.len(), |f, entry| f.input(lower).at(entry)).map(Some)
+            }
+            (None, Some(lower)) => cx.duplicate(lower).map(Some),
+            (sorted, None) => Ok(sorted),
+        }
     }
 
     /// Checks the arguments, and calls `work` with the values on the factors' pattern, in their type.
@@ -140,14 +168,11 @@ impl<'a> Plan<'a> {
             }
             Backend::Gpu(stream, workspace) => {
                 let gpu = stream.gpu();
-                let (rows, middles) = (rows.try_map(|array| array.0.on_gpu(gpu))?, middles.0.on_gpu(gpu)?);
                 let (schedule, columns) = schedule.on_gpu(gpu)?;
-                let columns =
-                    columns.as_ref().map(|columns| columns.try_map(|array| array.view().0.on_gpu(gpu))).transpose()?;
-                let lines = Lines { rows, middles, columns: columns.map(|columns| (columns.pattern, columns.values)) };
+                let lines = lines_on(gpu, rows, middles, columns.as_ref())?;
                 let pass = pass.try_map(|array| array.0.on_gpu(gpu), |array| array.0.on_gpu(gpu))?;
                 // SAFETY: the lines are the schedule's own, `stage` checked the arrays, and the output is borrowed mutably.
-                unsafe { schedule.run(stream, workspace, self.kind, lines, pass) }
+                unsafe { schedule.run(stream, workspace, lines, pass) }
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 list_checks! {
-    All: factors_of_any_pattern, factors_with_every_format, factors_of_a_batch, factors_by_sweeps, factors_name_their_bad_pivot;
+    All: factors_of_any_pattern, factors_of_a_full_matrix, factors_with_every_format, factors_of_a_batch, factors_by_sweeps, factors_name_their_bad_pivot;
     Cuda: factors_with_wide_addresses;
 }
 
@@ -64,6 +64,18 @@ fn any_pattern(cx: &mut Context, turns: usize) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// It has too many terms for a GPU to list them.
+fn factors_of_a_full_matrix(device: &Device) -> Result<()> {
+    let (cx, rng, order) = (&mut Context::new(device)?, &mut Rng::with_seed(4), 78);
+    let value = |row: usize, col: usize| if row == col { 80.0 } else { ((row * col) % 7) as f64 / 7.0 - 0.4 };
+    let table = (0..order * order).map(|at| ((at / order, at % order), value(at / order, at % order).into())).collect();
+    let a = stored(cx, rng, &table, order, (Format::Csr, Dtype::F64, 0))?;
+    BOTH.into_iter().try_for_each(|kind| {
+        let factors = factor::incomplete(cx, kind, a.view(), None)?;
+        expect(cx, kind, &a, &factors)
+    })
 }
 
 fn factors_with_every_format(device: &Device) -> Result<()> {

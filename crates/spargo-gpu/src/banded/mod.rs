@@ -55,9 +55,10 @@ fn clear_column(
             }
         }
     }
+    let inverse = field::over(field::one(), rows[top + col]);
     #[unroll]
     for row in comptime![col + 1]..height {
-        let factor = field::over(rows[row * width + col], rows[top + col]);
+        let factor = field::over_inverted(rows[row * width + col], rows[top + col], inverse);
         #[unroll]
         for own in comptime![col + 1]..width {
             rows[row * width + own] = rows[row * width + own] - number::mul(factor, rows[top + own]);

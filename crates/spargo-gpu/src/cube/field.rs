@@ -3,7 +3,10 @@
 use cubecl::prelude::*;
 use spargo_core::spmm::Dense;
 
-use super::number::{self, Parts, Real, Sum};
+use super::{
+    memory::{Reuse, load_if},
+    number::{self, Parts, Real, Sum},
+};
 use crate::runtime::{Span, params};
 
 #[cube]
@@ -44,12 +47,9 @@ pub fn is_zero(number: Sum) -> bool {
 
 #[cube]
 pub fn is_finite(number: Sum) -> bool {
-    let bits = Real::size_bits();
-    if comptime![bits == 32] {
-        f32::cast_from(weight(number)) <= f32::MAX
-    } else {
-        f64::cast_from(weight(number)) <= f64::MAX
-    }
+    let (bits, parts) = (Real::size_bits(), Parts::value());
+    let size = if comptime![parts == 2] { weight(number) } else { real(number) };
+    if comptime![bits == 32] { f32::cast_from(size).abs() <= f32::MAX } else { f64::cast_from(size).abs() <= f64::MAX }
 }
 
 /// The modulus, by steps that round the same way on every device and cannot overflow early.
@@ -86,11 +86,17 @@ pub fn over(number: Sum, divisor: Sum) -> Sum {
     }
 }
 
-/// As [`over`] and several times as quick, given the divisor's inverse. One correction makes up for that's rounding.
+/// The quotient if that is finite, from the divisor's inverse. One correction makes up for the rounding of the inverse.
+#[cube]
+pub fn corrected(number: Sum, divisor: Sum, inverse: Sum) -> Sum {
+    let rough = number::mul(number, inverse);
+    number::mul_add(number - number::mul(rough, divisor), inverse, rough)
+}
+
+/// As [`over`] and several times as quick, given the divisor's inverse.
 #[cube]
 pub fn over_inverted(number: Sum, divisor: Sum, inverse: Sum) -> Sum {
-    let rough = number::mul(number, inverse);
-    let mut quotient = number::mul_add(number - number::mul(rough, divisor), inverse, rough);
+    let mut quotient = corrected(number, divisor, inverse);
     if !is_finite(quotient) {
         quotient = over(number, divisor);
     }
@@ -102,6 +108,18 @@ pub fn over_inverted(number: Sum, divisor: Sum, inverse: Sum) -> Sum {
 pub fn get(array: &[Real], index: usize) -> Sum {
     let parts = Parts::value();
     number::from_parts(array[index * parts], array[index * parts + comptime![parts - 1]])
+}
+
+/// As [`get`] if `live`, and otherwise zero.
+#[cube]
+pub fn get_if(array: &[Real], index: usize, live: bool) -> Sum {
+    let parts = Parts::value();
+    let re = load_if(array, index * parts, 0usize, live, Reuse::Likely);
+    if comptime![parts == 2] {
+        number::from_parts(re, load_if(array, 2 * index, 1usize, live, Reuse::Likely))
+    } else {
+        Sum::new(re)
+    }
 }
 
 #[cube]

@@ -72,13 +72,13 @@ pub fn prefetch<E: CubePrimitive>(array: &[E], index: usize, live: bool) {
     }
 }
 
-/// Stores a word that another cube may be polling for.
+/// Stores a word that another plane may be polling for, in device memory or in shared memory.
 #[cube]
 pub fn store_fresh<E: Scalar>(array: &mut [E], index: usize, word: E) {
     let ptx = Ptx::value();
     let bits = E::size_bits();
     if comptime![ptx == 1] {
-        gpu_asm!("st.relaxed.gpu.global.b{bits} [{}], {};", mem_out(_) &mut array[index], in(_) word, options(explicit_mem));
+        gpu_asm!("st.relaxed.gpu.b{bits} [{}], {};", mem_out(_) &mut array[index], in(_) word, options(explicit_mem));
     } else {
         array[index] = word;
     }
@@ -98,11 +98,71 @@ pub fn load_fresh<E: Scalar>(array: &[E], index: usize) -> E {
     }
 }
 
+/// If `live`, a word that another plane stores: `near[cell]` if `is_near`, and else `far[index]`. Otherwise `old`.
+///
+/// Only with PTX may it be polled.
+#[cube]
+pub fn poll_either<E: Scalar>(
+    far: &[E],
+    index: usize,
+    near: &[E],
+    cell: usize,
+    is_near: bool,
+    live: bool,
+    old: E,
+) -> E {
+    let ptx = Ptx::value();
+    let bits = E::size_bits();
+    if comptime![ptx == 1] {
+        let word: E;
+        gpu_asm!(
+            "{{ .reg .pred live, near; .reg .b64 address; .reg .b{bits} loaded; setp.ne.u32 live, {live}, 0; \
+             setp.ne.u32 near, {is_near}, 0; selp.b64 address, {near}, {far}, near; mov.b{bits} loaded, {old}; \
+             @live ld.relaxed.gpu.b{bits} loaded, [address]; mov.b{bits} {word}, loaded; }}",
+            word = out(_) word, live = in(_) u32::cast_from(live), is_near = in(_) u32::cast_from(is_near),
+            near = in(_) &near[cell], far = in(_) &far[index], old = in(_) value_of::<E>(old)
+        );
+        word
+    } else {
+        select(
+            live,
+            select(is_near, near[select(is_near, cell, 0usize)], load_if(far, index, 0usize, live, Reuse::Likely)),
+            old,
+        )
+    }
+}
+
 /// Whether what is loaded will be needed again. What will not is kept from pushing `x` out of the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reuse {
     Never,
     Likely,
+}
+
+/// Assembly gets the address of a mutable variable, unless something has read it.
+#[cube]
+fn value_of<E: CubePrimitive>(variable: E) -> E {
+    select(UNIT_POS_X == 0, variable, variable)
+}
+
+fn ptx_type(lanes: usize, bits: usize) -> String {
+    if lanes > 1 { format!(".v{lanes}.b{bits}") } else { format!(".b{bits}") }
+}
+
+/// Stores what this launch will not read, so that it does not push operands out of the cache.
+#[cube]
+pub fn store_once<E: CubePrimitive>(array: &mut [E], index: usize, element: E) {
+    let ptx = Ptx::value();
+    let streams = Streaming::value();
+    let bits = E::Scalar::size_bits();
+    let lanes = E::vector_size();
+    if comptime![ptx == 1 && streams == 1 && bits > 8] {
+        let shape = comptime![ptx_type(lanes, bits)];
+        let copy = value_of::<E>(element);
+        gpu_asm!("st.global.cs{shape} [{}], {};", mem_out(_) &mut array[index], in(_) copy, options(explicit_mem));
+    } else {
+        array[index] = element;
+    }
 }
 
 /// `array[index + ahead]` if `live`, and otherwise zero, without touching memory.
@@ -122,8 +182,8 @@ pub fn load_if<E: CubePrimitive>(
     let lanes = E::vector_size();
     if comptime![ptx == 1 && bits > 8] {
         let cache = comptime![if reuse == Reuse::Never && streams == 1 { ".cs" } else { "" }];
-        let shape = comptime![format!("{}.b{bits}", if lanes == 2 { ".v2" } else { "" })];
-        let zero = comptime![if lanes == 2 { "{0, 0}" } else { "0" }];
+        let shape = comptime![ptx_type(lanes, bits)];
+        let zero = comptime![if lanes > 1 { format!("{{{}}}", vec!["0"; lanes].join(", ")) } else { "0".into() }];
         let offset = comptime![ahead * lanes * bits / 8];
         let element: E;
         gpu_asm!(

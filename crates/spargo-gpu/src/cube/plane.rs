@@ -112,6 +112,18 @@ pub fn greatest(value: u32) -> u32 {
     !least(!value)
 }
 
+/// The bits that any lane has set.
+#[cube]
+pub fn union(bits: u32) -> u32 {
+    let width = Plane::value();
+    let mut all = bits;
+    #[unroll]
+    for level in 0..comptime![width.ilog2()] {
+        all |= plane_shuffle_xor(all, comptime![1u32 << level]);
+    }
+    all
+}
+
 /// The sum of `value` over this lane and the ones before it.
 #[cube]
 pub fn running_sum<N: Numeric>(value: N) -> N {

@@ -3,6 +3,9 @@
 //! A result is posted over a blank, whose bits are all ones. No result has those bits, whatever the input holds.
 //! Cubes take their tasks by ticket as they start, and a task waits only for earlier ones, which are therefore running
 //! or done. A device that does not keep running cubes moving gets a launch for each stage of tasks, and nothing polls.
+//!
+//! Each unit also posts in its cube's shared memory, which those of the same cube read far sooner. Planes that are far
+//! ahead of the results poll a single earlier one, their gate, so that they leave the memory system to the others.
 
 use std::ops::Range;
 
@@ -10,7 +13,8 @@ use cubecl::prelude::*;
 use spargo_core::{Result, Storage};
 
 use super::{
-    memory::{arrive, await_inputs, load_fresh, store_fresh},
+    field,
+    memory::{arrive, await_inputs, poll_either, store_fresh},
     number::{self, Parts, Real, Sum},
     plane, unit,
 };
@@ -41,28 +45,66 @@ pub fn is_blank(number: Sum) -> bool {
         || is_blank_part(number::part::<Real, Parts>(number, comptime![parts - 1]))
 }
 
-/// The result at `index`, which may still be blank.
+/// The polls of a gate after which a plane looks at its own operands anyway.
+const PATIENCE: usize = 16;
+
 #[cube]
-pub fn peek(mail: &[Real], index: usize) -> Sum {
-    let parts = Parts::value();
-    let re = load_fresh::<Real>(mail, index * parts);
-    if comptime![parts == 2] { number::from_parts(re, load_fresh::<Real>(mail, 2 * index + 1)) } else { Sum::new(re) }
+fn from_bits(#[comptime] narrow: i32, #[comptime] wide: i64) -> Real {
+    let bits = Real::size_bits();
+    if comptime![bits == 32] { Real::reinterpret(narrow.runtime()) } else { Real::reinterpret(wide.runtime()) }
 }
 
-/// A NaN that looks blank is posted as another NaN.
 #[cube]
-pub fn post(mail: &mut [Real], index: usize, number: Sum) {
+pub fn blank_number() -> Sum {
+    Sum::new(from_bits(-1i32, -1i64))
+}
+
+/// A blank result for each unit of the cube. It is ready after [`Turns::take`].
+#[cube]
+pub fn nearby() -> Shared<[Real]> {
+    let (units, parts) = (Units::value(), Parts::value());
+    let mut near = Shared::<[Real]>::new_slice(comptime![units * parts]);
+    field::set(&mut near, unit(), blank_number());
+    near
+}
+
+/// `old` unless that is blank, and then the result at `index`, which may be too. If `poster` is a unit of this cube, it is
+/// the one that posts it.
+#[cube]
+pub fn poll(mail: &[Real], index: usize, near: &[Real], poster: usize, old: Sum) -> Sum {
     let parts = Parts::value();
-    let bits = Real::size_bits();
-    let other = if comptime![bits == 32] {
-        Real::reinterpret(i32::MAX.runtime())
+    let (is_near, live) = (poster < Units::value(), is_blank(old));
+    let re = poll_either::<Real>(mail, index * parts, near, poster * parts, is_near, live, field::real(old));
+    if comptime![parts == 2] {
+        let im = poll_either::<Real>(mail, 2 * index + 1, near, 2 * poster + 1, is_near, live, old.extract(1usize));
+        number::from_parts(re, im)
     } else {
-        Real::reinterpret(i64::MAX.runtime())
-    };
+        Sum::new(re)
+    }
+}
+
+/// Polls the result at `index` for a short while, and returns whether it has come.
+#[cube]
+pub fn pause(mail: &[Real], index: usize, near: &[Real]) -> bool {
+    let mut polls = 0usize;
+    let mut is_closed = true;
+    while is_closed && polls < PATIENCE {
+        is_closed = is_blank(poll(mail, index, near, Units::value(), blank_number()));
+        polls += 1;
+    }
+    !is_closed
+}
+
+/// Posts this unit's result. A NaN that looks blank is posted as another NaN.
+#[cube]
+pub fn post(mail: &mut [Real], index: usize, near: &mut [Real], number: Sum) {
+    let parts = Parts::value();
     #[unroll]
     for own in 0..parts {
         let part = number::part::<Real, Parts>(number, own);
-        store_fresh::<Real>(mail, index * parts + own, select(is_blank_part(part), other, part));
+        let word = select(is_blank_part(part), from_bits(i32::MAX, i64::MAX), part);
+        store_fresh::<Real>(near, unit() * parts + own, word);
+        store_fresh::<Real>(mail, index * parts + own, word);
     }
 }
 
@@ -86,6 +128,16 @@ impl<'a> TurnsArgs<'a> {
     pub fn polling(stream: &Stream, tally: Span<'a>, count: usize) -> (Self, Grid) {
         let grid = Grid::covering(stream.hardware(), count * stream.hardware().plane).overlapping();
         (Self { tally, cubes: grid.cubes as u32, first: 0, end: count, run: 1, polls: true }, grid)
+    }
+
+    /// The launches for `count` tasks, each of which may need any earlier one.
+    pub fn in_order(stream: &Stream, tally: Span<'a>, count: usize) -> Vec<(Self, Grid)> {
+        /// The tasks of one launch where nothing polls.
+        const RUN: usize = 16;
+        if stream.hardware().keeps_cubes_moving {
+            return vec![Self::polling(stream, tally, count)];
+        }
+        (0..count).step_by(RUN).map(|first| Self::staged(stream, first..count.min(first + RUN), RUN)).collect()
     }
 
     /// Runs of tasks that need nothing from each other. A cube has one plane, which can therefore use its barriers.

@@ -5,17 +5,22 @@ use spargo_core::Result;
 
 use super::factors::{Factors, FactorsArgs, Goal, share};
 use crate::{
-    cube::{memory::await_inputs, plane, rows::Index, unit},
+    cube::{
+        memory::await_inputs,
+        plane,
+        rows::{Index, Offset},
+        unit,
+    },
     primitives::sum_before,
     runtime::{Grid, Plane, Stream, Units},
 };
 
-/// The words of the bitmap for each unit. Eight cubes of this size fit on one multiprocessor.
-const WORDS: usize = 24;
+/// The words of the bitmap for each lane of a plane. Eight cubes of this size fit on one multiprocessor.
+const WORDS: usize = 192;
 
 /// The columns that one bitmap covers.
-pub(super) fn window(units: usize) -> usize {
-    32 * WORDS * units
+pub(super) fn window(plane: usize) -> usize {
+    32 * WORDS * plane
 }
 
 /// The least `value` of all units, each of which must call it.
@@ -41,7 +46,7 @@ fn least_in_cube(value: usize) -> usize {
 fn mark_rows(p: &mut Factors, cube: usize) {
     let (units, width) = (Units::value(), Plane::value());
     let planes = comptime![units / width];
-    let bitmap = Shared::<[Atomic<u32>]>::new_slice(comptime![WORDS * units]);
+    let bitmap = Shared::<[Atomic<u32>]>::new_slice(comptime![WORDS * width]);
     await_inputs();
     let (row, cols) = (p.list.row(cube), p.b.cols);
     let (start, end) = (p.a.start(row), p.a.start(row + 1));
@@ -57,7 +62,7 @@ fn mark_rows(p: &mut Factors, cube: usize) {
     let own = share(start, end, plane::in_cube(), planes);
     let mut place = if comptime![p.goal == Goal::Counts] { 0usize.runtime() } else { p.c.start(row) };
     while low < cols {
-        let high = min(low + comptime![window(units)], limit);
+        let high = min(low + comptime![window(width)], limit);
         // Each plane reads this many words.
         let words = (high - low).div_ceil(32 * units) * width;
         for word in range_stepped(unit(), words * planes, units) {
@@ -65,7 +70,10 @@ fn mark_rows(p: &mut Factors, cube: usize) {
         }
         sync_cube();
         next = cols;
-        for first in range_stepped(own.first, end, own.stride) {
+        let mut first = own.first;
+        // Long rows with a narrow result soon mark all of it, and the rest of their terms can add nothing.
+        let can_fill = high == limit && high - low <= 32 * width;
+        while first < end {
             let batch = p.batch(first, end, low, high);
             next = min(next, batch.next);
             for number in range_stepped(own.first_term, batch.total, own.term_stride) {
@@ -75,6 +83,11 @@ fn mark_rows(p: &mut Factors, cube: usize) {
                     bitmap[bit / 32].fetch_or(1u32 << (bit % 32) as u32);
                 }
                 plane::sync();
+            }
+            first += own.stride;
+            if can_fill && first < end {
+                let marked = plane::total(bitmap[plane::lane()].load().count_ones() as usize);
+                first = select(marked == high - low, end, first);
             }
         }
         sync_cube();
@@ -105,7 +118,8 @@ fn mark_rows(p: &mut Factors, cube: usize) {
     }
     if comptime![p.goal == Goal::Counts] {
         if unit() == 0 {
-            p.counts[row] = place as i64;
+            p.c.offsets[row] = Offset::cast_from(place);
+            p.tallies[0usize].fetch_add(place as i64);
         }
     }
 }
@@ -114,13 +128,13 @@ fn mark_rows(p: &mut Factors, cube: usize) {
 ///
 /// # Safety
 /// Both factors must have entries, and the outputs must suit the goal.
-pub(super) unsafe fn launch(stream: &Stream, factors: FactorsArgs<'_>) -> Result<()> {
+pub(super) unsafe fn launch(stream: &Stream, factors: FactorsArgs<'_>, are_long: bool) -> Result<()> {
+    let grid = Grid::cubes(stream.hardware(), factors.list.len).overlapping();
+    let grid = if are_long && grid.cubes * grid.units < stream.hardware().units {
+        grid.largest(stream.hardware())
+    } else {
+        grid
+    };
     // SAFETY: as the caller promises.
-    unsafe {
-        stream.launch::<Factors>(
-            mark_rows::expand,
-            Grid::cubes(stream.hardware(), factors.list.len).overlapping(),
-            &factors,
-        )
-    }
+    unsafe { stream.launch::<Factors>(mark_rows::expand, grid, &factors) }
 }

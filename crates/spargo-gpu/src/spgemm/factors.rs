@@ -3,10 +3,7 @@
 use cubecl::prelude::*;
 use spargo_core::{Dtype, Number, Pattern, Storage, Strided, spgemm::Pair};
 
-use super::{
-    DeviceValues,
-    classes::{List, ListArgs},
-};
+use super::DeviceValues;
 use crate::{
     cube::{
         dense::{Input, InputArgs, Output, OutputArgs},
@@ -36,13 +33,46 @@ impl Goal {
     }
 }
 
+define_scalar!(pub(crate) Listed);
+
+params! {
+    /// Some rows.
+    pub(crate) struct List(ListArgs) {
+        rows: Box<[Listed]>,
+        len: usize,
+    }
+    comptime {
+        is_all: bool,
+    }
+}
+
+impl<'a> ListArgs<'a> {
+    pub fn all(len: usize) -> Self {
+        Self { rows: Span::UNUSED, len, is_all: true }
+    }
+
+    pub fn of(rows: Span<'a>) -> Self {
+        Self { rows, len: rows.len(), is_all: false }
+    }
+}
+
+#[cube]
+impl List {
+    /// Items past the end repeat the last.
+    pub fn row(&self, item: usize) -> usize {
+        let own = min(item, self.len - 1);
+        if comptime![self.is_all] { own } else { usize::cast_from(self.rows[own]) }
+    }
+}
+
 params! {
     pub(crate) struct Factors(FactorsArgs) {
         list: List(ListArgs),
         a: Rows(RowsArgs),
         b: Rows(RowsArgs),
         c: Rows(RowsArgs),
-        counts: Box<[i64]>,
+        /// While rows are counted, which goes into the offsets of `c`: the entries so far, and the rows passed on.
+        tallies: Box<[Atomic<i64>]>,
         left: Values(ValuesArgs),
         right: Input(InputArgs),
         into: Output(OutputArgs),
@@ -68,7 +98,7 @@ impl<'a> FactorsArgs<'a> {
             a: RowsArgs::new(a),
             b: RowsArgs::new(b),
             c: RowsArgs::new(c.unwrap_or(unused)),
-            counts: Span::sized(Dtype::I64, 0),
+            tallies: Span::sized(Dtype::I64, 0),
             left: ValuesArgs::direct(left, false, into.dtype()),
             right: InputArgs::new(Strided::whole(right)),
             into: OutputArgs::new(Strided::whole(into), alpha, Number::Int(0)),

@@ -5,12 +5,9 @@
 //! is a task for each element of the block.
 
 use cubecl::prelude::*;
-use spargo_core::{Dtype, Result, Storage, spgemm::Blocks};
+use spargo_core::{Dtype, Pattern, Result, Storage, spgemm::Blocks};
 
-use super::{
-    classes::ListArgs,
-    factors::{Factors, FactorsArgs, share},
-};
+use super::factors::{Factors, FactorsArgs, ListArgs, share};
 use crate::{
     Buffer,
     cube::{
@@ -23,8 +20,9 @@ use crate::{
     scan,
 };
 
-/// The entries of a task for each lane.
+/// The entries of a task for each lane, and the same in the largest cubes.
 const DEPTH: usize = 8;
+const SHALLOW: usize = 2;
 
 params! {
     struct Summing(SummingArgs) {
@@ -48,6 +46,7 @@ params! {
     }
     comptime {
         by_cube: bool,
+        lane_entries: usize,
         has_blocks: bool,
     }
 }
@@ -77,9 +76,9 @@ impl Summing {
 #[cube]
 fn sum_tasks(p: &mut Summing, cube: usize) {
     let (units, width) = (Units::value(), Plane::value());
-    let (capacity, parts) = (comptime![DEPTH * width], comptime![if p.by_cube { units / width } else { 1 }]);
-    let mut columns = Shared::<[usize]>::new_slice(comptime![DEPTH * units]);
-    let mut sums = Shared::<[Sum]>::new_slice(comptime![DEPTH * units]);
+    let (capacity, parts) = (comptime![p.lane_entries * width], comptime![if p.by_cube { units / width } else { 1 }]);
+    let mut columns = Shared::<[usize]>::new_slice(comptime![p.lane_entries * units]);
+    let mut sums = Shared::<[Sum]>::new_slice(comptime![p.lane_entries * units]);
     await_inputs();
     let (number, own) = (if comptime![p.by_cube] { cube } else { plane::in_grid(cube) }, plane::in_cube() * capacity);
     let (task, i, j) = (number / p.area, number % p.area / p.width, number % p.width);
@@ -144,29 +143,28 @@ pub(super) struct Tasks {
     /// At least their number.
     bound: usize,
     by_cube: bool,
+    depth: usize,
 }
 
 impl Tasks {
-    /// For a result with these offsets and this many entries.
+    /// For the result `c`, whose indices are not read.
     ///
     /// # Safety
-    /// The list must have only rows of the result.
-    pub unsafe fn new(
-        stream: &Stream,
-        list: ListArgs<'_>,
-        offsets: Span<'_>,
-        entries: usize,
-        by_cube: bool,
-    ) -> Result<Self> {
-        let capacity = DEPTH * stream.hardware().plane;
+    /// The list must be written out, and have only rows of the result.
+    pub unsafe fn new(stream: &Stream, list: ListArgs<'_>, c: Pattern<Span<'_>>, by_cube: bool) -> Result<Self> {
+        let (hardware, offsets, entries) = (stream.hardware(), c.offsets, c.indices.len());
+        // Few long rows with a narrow result leave most of the device idle.
+        let is_narrow = c.cols <= DEPTH * hardware.plane && list.len * hardware.plane < hardware.units / 8;
+        let depth = if by_cube && is_narrow { SHALLOW } else { DEPTH };
+        let capacity = depth * hardware.plane;
         if list.len == 0 || entries == 0 {
-            return Ok(Self { firsts: None, bound: 0, by_cube });
+            return Ok(Self { firsts: None, bound: 0, by_cube, depth });
         }
         let mut firsts = stream.allocate(Dtype::index_for(list.len + entries / capacity), list.len + 1)?;
         // SAFETY: the output is new.
         unsafe {
             each(stream, list.len + 1, |f, item| {
-                let row = if list.is_all { item } else { f.input(list.rows).at(item) };
+                let row = f.input(list.rows).at(item);
                 f.output(firsts.span()).store(
                     item,
                     item.below(list.len).choose((f.input(offsets).run(row).1 + (capacity - 1)) / capacity, 0),
@@ -178,7 +176,7 @@ impl Tasks {
         let bound = Some(list.len + entries / capacity).filter(|&bound| bound < stream.hardware().units / capacity);
         let bound = bound
             .map_or_else(|| stream.counts(firsts.span().slice(list.len..list.len + 1)).map(|[count]| count), Ok)?;
-        Ok(Self { firsts: Some(firsts), bound, by_cube })
+        Ok(Self { firsts: Some(firsts), bound, by_cube, depth })
     }
 
     pub fn bytes(&self) -> usize {
@@ -207,11 +205,13 @@ impl Tasks {
             down,
             across,
             by_cube: self.by_cube,
+            lane_entries: self.depth,
             has_blocks: !blocks.are_scalar(),
         };
         let tasks = self.bound * product.area();
         let grid =
             if self.by_cube { Grid::cubes(hardware, tasks) } else { Grid::covering(hardware, tasks * hardware.plane) };
+        let grid = if self.depth == SHALLOW { grid.largest(hardware) } else { grid };
         // SAFETY: as the caller promises.
         unsafe { stream.launch::<Summing>(sum_tasks::expand, grid.overlapping(), &args) }
     }

@@ -1,334 +1,374 @@
 //! `C = α·A·B + β·C`, row by row.
 //!
-//! A group of lanes takes one row and a tile of columns: some lanes go across the columns, and some share the row's
-//! terms. Long rows are cut at fixed multiples of the terms' numbers, which needs no analysis. A first launch sums the
-//! pieces, those of one cube together, and the row's group adds what it left in order.
+//! Each lane loads a few terms and hands them round its team, one batch ahead of their use. A row of several pieces leaves
+//! their sums in the workspace, and a second launch adds those in order.
 
 use cubecl::prelude::*;
 use spargo_core::{Dtype, Result, Storage, spmm::Reduction};
 
 use super::{
-    Operands,
-    panels::{Source, SourceArgs, Target, TargetArgs, widest_pack},
-    terms::{Line, Terms, TermsArgs},
+    Cuts, Operands,
+    panels::{Source, SourceArgs, Target, TargetArgs, is_across, nowhere, widest_pack},
+    terms::{Line, TermsArgs},
     totals::Totals,
+    walk::{Cutting, TURNS, Task, Team, Walk, WalkArgs, column, held_term, of_step, sharer},
 };
 use crate::{
-    Workspace,
+    Workspace, WorkspaceSize,
     cube::{
         Position,
-        memory::await_inputs,
-        number::{Real, Sum},
-        plane, unit, unit_in_grid,
+        memory::{Reuse, await_inputs, load_if},
+        number::{self, Real, Sum},
+        plane,
     },
-    runtime::{Grid, Plane, Span, Stream, Units, params},
+    runtime::{Grid, Span, Stream, Tuning, params},
     spmv::{Values, ValuesArgs},
 };
 
-/// The terms whose loads one lane has in flight together.
-const BATCH: usize = 4;
+/// The pieces whose sums one lane has in flight together.
+const JOINED: usize = 4;
 
 define_scalar!(Winner);
 
-/// How a group's lanes share its work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Team {
-    /// The columns that each lane takes, the lanes across them, and the lanes that share each column's terms.
-    depth: usize,
-    lanes: usize,
-    sharers: usize,
-}
-
-impl Team {
-    fn group(self) -> usize {
-        self.lanes * self.sharers
-    }
-
-    fn tile(self) -> usize {
-        self.lanes * self.depth
-    }
-}
-
 params! {
     struct Gather(GatherArgs) {
-        terms: Terms(TermsArgs),
+        walk: Walk(WalkArgs),
         values: Values(ValuesArgs),
         b: Source(SourceArgs),
         c: Target(TargetArgs),
         winners: Box<[Winner]>,
-        members: usize,
-        tiles: usize,
-        /// The terms in a piece, which is also the most in a row that is not cut, and the pieces and their cubes.
-        piece: usize,
-        pieces: usize,
-        cubes: usize,
-        /// For each member, piece and column.
+        /// For each member, slot and column. A piece has the slot of its number, or `heads` more if it is a row's first.
         partials: Box<[Sum]>,
         partial_winners: Box<[Position]>,
+        heads: usize,
+        /// For each member and piece: the row that starts in it, and the number of that row's pieces.
+        joins: Box<[Position]>,
     }
     comptime {
-        team: Team,
         reduction: Reduction,
         has_winners: bool,
-        cuts: bool,
+        has_joins: bool,
+    }
+}
+
+/// The terms of a batch that this lane has loaded. One that does not count is zero, and meets no row of `B`.
+#[derive(CubeType)]
+struct Held {
+    starts: Array<usize>,
+    factors: Array<Sum>,
+    /// One more than the position of each value, or zero.
+    places: Array<usize>,
+}
+
+#[cube]
+impl Held {
+    fn new(#[comptime] team: Team) -> Held {
+        let len = comptime![team.held()];
+        Held { starts: Array::<usize>::new(len), factors: Array::<Sum>::new(len), places: Array::<usize>::new(len) }
     }
 }
 
 #[cube]
 impl Gather {
-    /// This lane's first column in `tile`.
-    fn column(&self, tile: usize) -> usize {
-        tile * comptime![self.team.tile()] + unit() % comptime![self.team.lanes] * comptime![self.team.depth]
+    fn fetch(&self, line: &Line, first: usize, to: usize, held: &mut Held, #[comptime] team: Team) {
+        #[unroll]
+        for own in 0..comptime![team.held()] {
+            let number = held_term(first, own, team);
+            let term = self.walk.terms.term(line, number, number < to);
+            let position = line.member * self.walk.terms.values_step + term.value;
+            let value = self.values.get(position, 0usize, number < to, Reuse::Never);
+            held.starts[own] = select(term.counts, self.b.start(line.member, term.col), nowhere());
+            held.factors[own] = select(term.counts, self.values.oriented(value), number::zero());
+            held.places[own] = select(term.counts, term.value + 1, 0usize);
+        }
     }
 
-    fn sharer(&self) -> usize {
-        unit() / comptime![self.team.lanes] % comptime![self.team.sharers]
-    }
-
-    /// This lane's totals over its share of the line's terms in `from..to`.
-    fn walk(&self, line: &Line, from: usize, to: usize, col: usize) -> Totals {
-        let (depth, sharers) = (comptime![self.team.depth], comptime![self.team.sharers]);
+    /// The team's totals over the line's terms in `from..to`, whose first batch is held. Then that of `next` is, if it
+    /// `has_next`.
+    fn sum(
+        &self,
+        line: &Line,
+        from: usize,
+        to: usize,
+        next: &Line,
+        next_end: usize,
+        #[comptime] has_next: bool,
+        held: &mut Held,
+        col: usize,
+        #[comptime] team: Team,
+    ) -> Totals {
+        let depth = comptime![team.depth];
         let mut totals = Totals::new(self.reduction, depth);
-        for first in range_stepped(from + self.sharer(), to, BATCH * sharers) {
-            // Each loop only issues loads, so that all are in flight before the lane waits for one.
-            let mut rows = Array::<usize>::new(BATCH);
-            let mut positions = Array::<usize>::new(BATCH);
-            let mut counts = Array::<bool>::new(BATCH);
-            let mut factors = Array::<Sum>::new(BATCH);
+        let mut first = from;
+        let mut goes_on = true;
+        while goes_on {
+            let mut inputs = Array::<Sum>::new(comptime![team.batch * depth]);
             #[unroll]
-            for step in 0..BATCH {
-                let term = self.terms.term(line, min(first + step * sharers, to - 1));
-                rows[step] = term.col;
-                positions[step] = term.value;
-                counts[step] = term.counts && first + step * sharers < to;
-                factors[step] = self.values.at(line.member * self.terms.values_step + term.value);
+            for step in 0..comptime![team.batch] {
+                let start = of_step::<usize>(&held.starts, step, team);
+                self.b.load(start, col, &mut inputs, comptime![step * depth], depth);
             }
-            let mut inputs = Array::<Sum>::new(comptime![BATCH * depth]);
+            let mut current = Held::new(team);
             #[unroll]
-            for step in 0..BATCH {
-                self.b.load(line.member, rows[step], col, &mut inputs, comptime![step * depth], depth);
+            for own in 0..comptime![team.held()] {
+                current.factors[own] = held.factors[own];
+                current.places[own] = held.places[own];
+            }
+            first += comptime![team.stride()];
+            goes_on = plane::votes(first < to) != 0;
+            if has_next {
+                let (start, end) = (select(goes_on, first, next.start), select(goes_on, to, next_end));
+                self.fetch(&line.unless(!goes_on, next), start, end, held, team);
+            } else {
+                self.fetch(line, first, to, held, team);
             }
             #[unroll]
-            for step in 0..BATCH {
+            for step in 0..comptime![team.batch] {
+                let factor = of_step::<Sum>(&current.factors, step, team);
+                let mut place = 0usize;
+                if comptime![self.reduction.is_extreme()] {
+                    place = of_step::<usize>(&current.places, step, team);
+                }
                 #[unroll]
                 for index in 0..depth {
-                    let input = self.b.oriented(inputs[step * depth + index]);
-                    totals.add(index, counts[step], self.values.oriented(factors[step]), input, positions[step]);
+                    totals.merge_term(index, factor, self.b.oriented(inputs[step * depth + index]), place);
                 }
             }
         }
+        totals.merge_lanes(comptime![team.lanes], comptime![team.sharers]);
         totals
     }
 
-    fn slot(&self, member: usize, piece: usize, col: usize) -> usize {
-        (member * self.pieces + piece) * self.c.cols + min(col, self.c.cols - 1)
+    /// Writes a row's totals, if this lane `leads`.
+    fn finish(&mut self, line: &Line, col: usize, totals: &mut Totals, leads: bool) {
+        let (depth, row) = (comptime![self.walk.team.depth], min(line.row, self.walk.terms.rows - 1));
+        #[unroll]
+        for index in 0..depth {
+            if comptime![self.reduction == Reduction::Mean] {
+                totals.sums[index] /= Sum::new(Real::cast_from(max(line.end - line.start, 1usize)));
+            }
+            if comptime![self.has_winners].runtime() && leads && col + index < self.c.cols {
+                self.winners[(line.member * self.walk.terms.rows + row) * self.c.cols + col + index] =
+                    Winner::cast_from(totals.winners[index]) - Winner::from_int(1);
+            }
+        }
+        self.c.put(line.member, row, col, &totals.sums, leads, depth);
+        plane::sync();
     }
-}
 
-#[cube]
-fn sum_pieces(p: &mut Gather, cube: usize) {
-    let (units, width) = (Units::value(), Plane::value());
-    let (depth, lanes, group) = (comptime![p.team.depth], comptime![p.team.lanes], comptime![p.team.group()]);
-    let groups = comptime![units / group];
-    let mut rows = Shared::<[usize]>::new_slice(groups);
-    let mut sums = Shared::<[Sum]>::new_slice(comptime![groups * lanes * depth]);
-    let mut winners =
-        Shared::<[usize]>::new_slice(comptime![if p.reduction.is_extreme() { groups * lanes * depth } else { 1 }]);
-    await_inputs();
-    let (member, col, own) = (cube / p.cubes / p.tiles, p.column(cube / p.cubes % p.tiles), unit() / group);
-    let piece = cube % p.cubes * groups + own;
-    let (last, leftmost) = (p.pieces - 1, piece - plane::lane() / group);
-    let (first, least, greatest) =
-        (min(piece, last) * p.piece, min(leftmost, last) * p.piece, min(leftmost + width / group - 1, last) * p.piece);
-    let line = p.terms.line(member, p.terms.row_of(member, first, least, greatest));
-    let is_long = piece <= last && line.end - line.start > p.piece && first >= line.start && first < line.end;
-    let mut totals = p.walk(&line, first, select(is_long, min(line.end, first + p.piece), first), col);
-    totals.merge_lanes(lanes, comptime![p.team.sharers]);
-    let place = (own * lanes + unit() % lanes) * depth;
-    if p.sharer() == 0 {
-        #[unroll]
-        for index in 0..depth {
-            sums[place + index] = totals.sums[index];
-            if comptime![p.reduction.is_extreme()] {
-                winners[place + index] = totals.winners[index];
-            }
-        }
+    /// Where the sum of a column lies, for a piece that may be the first of its row.
+    fn slot(&self, member: usize, piece: usize, is_head: bool, col: usize) -> usize {
+        let slot = min(piece, self.walk.pieces - 1) + select(is_head, self.heads, 0usize);
+        (member * (self.walk.pieces + self.heads) + slot) * self.c.cols + min(col, self.c.cols - 1)
     }
-    if unit() % group == 0 {
-        rows[own] = select(is_long, line.row, p.terms.rows);
-    }
-    sync_cube();
-    if is_long && p.sharer() == 0 && (own == 0 || rows[max(own, 1usize) - 1] != line.row) {
-        let mut other = own + 1;
-        while other < groups && rows[min(other, groups - 1)] == line.row {
-            #[unroll]
-            for index in 0..depth {
-                let at = place + (other - own) * lanes * depth + index;
-                totals.merge(
-                    index,
-                    sums[at],
-                    if comptime![p.reduction.is_extreme()] { winners[at] } else { 0usize.runtime() },
-                );
-            }
-            other += 1;
+
+    fn sum_piece(&mut self, task: &Task) {
+        let team = comptime![self.walk.piece_team];
+        let (col, leads, join) =
+            (column(task.tile, team), task.live && sharer(team) == 0, 2 * (task.member * self.walk.pieces + task.item));
+        let records = comptime![self.has_joins].runtime() && leads && col == 0;
+        if records {
+            self.joins[join + 1] = Position::from_int(0);
         }
-        #[unroll]
-        for index in 0..depth {
-            if col + index < p.c.cols {
-                let slot = p.slot(member, piece, col + index);
-                p.partials[slot] = totals.sums[index];
-                if comptime![p.reduction.is_extreme()] {
-                    p.partial_winners[slot] = Position::cast_from(totals.winners[index]);
+        plane::sync();
+        let (first, last) = self.walk.rows_of(task);
+        for row in range_stepped(first, last + 1, max(last - first, 1usize)) {
+            let piece = self.walk.piece(task, row);
+            if plane::votes(piece.from < piece.to) != 0 {
+                let mut held = Held::new(team);
+                self.fetch(&piece.line, piece.from, piece.to, &mut held, team);
+                let mut totals =
+                    self.sum(&piece.line, piece.from, piece.to, &piece.line, 0usize, false, &mut held, col, team);
+                if piece.count == 1 {
+                    self.finish(&piece.line, col, &mut totals, leads);
+                } else if comptime![self.has_joins].runtime() && leads {
+                    #[unroll]
+                    for index in 0..comptime![team.depth] {
+                        if col + index < self.c.cols {
+                            let slot = self.slot(task.member, task.item, piece.count > 0, col + index);
+                            self.partials[slot] = totals.sums[index];
+                            if comptime![self.reduction.is_extreme()] {
+                                self.partial_winners[slot] = Position::cast_from(totals.winners[index]);
+                            }
+                        }
+                    }
+                    if records && piece.count > 0 {
+                        self.joins[join] = Position::cast_from(row);
+                        self.joins[join + 1] = Position::cast_from(piece.count);
+                    }
                 }
+                plane::sync();
             }
+        }
+    }
+
+    fn sum_short_rows(&mut self, task: &Task) {
+        let team = comptime![self.walk.team];
+        let (col, step) = (column(task.tile, team), self.walk.row_step());
+        let mut line = self.walk.terms.line(task.member, task.item);
+        let mut held = Held::new(team);
+        let leads = task.live && sharer(team) == 0;
+        if comptime![self.walk.takes_turns] {
+            let mut next = self.walk.terms.line(task.member, task.item + step);
+            self.fetch(&line, line.start, self.walk.short_end(&line), &mut held, team);
+            for turn in 0..self.walk.turns {
+                let later = self.walk.terms.line(task.member, next.row + step);
+                let next_end = select(turn + 1 < self.walk.turns, self.walk.short_end(&next), 0usize);
+                let mut totals = self.sum(
+                    &line,
+                    line.start,
+                    self.walk.short_end(&line),
+                    &next,
+                    next_end,
+                    true,
+                    &mut held,
+                    col,
+                    team,
+                );
+                self.finish(&line, col, &mut totals, leads && self.walk.is_short(&line));
+                line.set(&next);
+                next.set(&later);
+            }
+        } else {
+            let end = self.walk.short_end(&line);
+            self.fetch(&line, line.start, end, &mut held, team);
+            let mut totals = self.sum(&line, line.start, end, &line, 0usize, false, &mut held, col, team);
+            self.finish(&line, col, &mut totals, leads && self.walk.is_short(&line));
         }
     }
 }
 
 #[cube]
 fn sum_rows(p: &mut Gather, cube: usize) {
-    let units = Units::value();
-    let (depth, group, sharers) = (comptime![p.team.depth], comptime![p.team.group()], comptime![p.team.sharers]);
-    let groups = comptime![units / group];
     await_inputs();
-    let number = unit_in_grid(cube) / group;
-    let (row, rest) = (number % p.terms.rows, number / p.terms.rows);
-    let (live, member, col) =
-        (rest / p.tiles < p.members, min(rest / p.tiles, p.members - 1), p.column(rest % p.tiles));
-    let line = p.terms.line(member, row);
-    let (is_long, head) =
-        (comptime![p.cuts].runtime() && line.end - line.start > p.piece, line.start.div_ceil(p.piece));
-    let mut totals = p.walk(&line, line.start, select(is_long, head * p.piece, line.end), col);
-    if is_long {
-        // The row's first piece has a total, and so has each that starts a cube.
-        for turn in range_stepped(head / groups + p.sharer(), line.end.div_ceil(p.piece).div_ceil(groups), sharers) {
+    if !p.walk.takes_pieces(cube) {
+        p.sum_short_rows(&p.walk.row_task(cube));
+    } else if comptime![p.walk.cutting != Cutting::Never] {
+        p.sum_piece(&p.walk.piece_task(cube));
+    }
+}
+
+#[cube]
+fn join_pieces(p: &mut Gather, cube: usize) {
+    let (team, depth) = (comptime![p.walk.piece_team], comptime![p.walk.team.depth]);
+    let task = p.walk.piece_task(cube);
+    let (col, join) = (column(task.tile, team), 2 * (task.member * p.walk.pieces + task.item));
+    await_inputs();
+    let count = usize::cast_from(p.joins[join + 1]);
+    if count > 0 {
+        let mut totals = Totals::new(p.reduction, depth);
+        for first in range_stepped(sharer(team), count, comptime![JOINED * team.sharers]) {
             #[unroll]
-            for index in 0..depth {
-                let slot = p.slot(member, max(turn * groups, head), col + index);
-                let winner = if comptime![p.reduction.is_extreme()] {
-                    usize::cast_from(p.partial_winners[slot])
-                } else {
-                    0usize.runtime()
-                };
-                totals.merge(index, p.partials[slot], winner);
+            for step in 0..JOINED {
+                let own = first + step * comptime![team.sharers];
+                #[unroll]
+                for index in 0..depth {
+                    let slot = p.slot(task.member, task.item + own, own == 0, col + index);
+                    let mut winner = 0usize;
+                    if comptime![p.reduction.is_extreme()] {
+                        winner = select(own < count, usize::cast_from(p.partial_winners[slot]), 0usize);
+                    }
+                    totals.merge(index, load_if(&p.partials, slot, 0usize, own < count, Reuse::Likely), winner);
+                }
             }
         }
+        plane::sync();
+        totals.merge_lanes(comptime![team.lanes], comptime![team.sharers]);
+        let row = min(usize::cast_from(p.joins[join]), p.walk.terms.rows - 1);
+        p.finish(&p.walk.terms.line(task.member, row), col, &mut totals, task.live && sharer(team) == 0);
     }
-    totals.merge_lanes(comptime![p.team.lanes], sharers);
-    let leads = live && p.sharer() == 0;
-    #[unroll]
-    for index in 0..depth {
-        if comptime![p.reduction == Reduction::Mean] {
-            totals.sums[index] /= Sum::new(Real::cast_from(max(line.end - line.start, 1usize)));
-        }
-        if comptime![p.has_winners].runtime() && leads && col + index < p.c.cols {
-            p.winners[(member * p.terms.rows + row) * p.c.cols + col + index] =
-                Winner::cast_from(totals.winners[index]) - Winner::from_int(1);
-        }
-    }
-    p.c.put(member, row, col, &totals.sums, leads, depth);
 }
 
-/// The sizes of one product. They follow from those of its arguments alone.
-pub(super) struct Sizes {
-    team: Team,
-    piece: usize,
-    pieces: usize,
-    pub scratch: [(Dtype, usize); 2],
+/// How one product is shared out. That follows from the sizes of its arguments alone.
+pub(super) struct Shares<'a> {
+    walk: WalkArgs<'a>,
+    heads: usize,
+    scratch: [(Dtype, usize); 3],
 }
 
-impl Sizes {
-    /// With `longest`, no row is known to have more terms.
+impl<'a> Shares<'a> {
     pub fn new(
         stream: &Stream,
-        terms: &TermsArgs<'_>,
-        values: Dtype,
-        members: usize,
-        longest: Option<usize>,
+        (terms, values, members): (TermsArgs<'a>, Dtype, usize),
+        cuts: Option<Cuts<Span<'a>>>,
         reduction: Reduction,
-        operands: &Operands<'_>,
+        Operands { b, c, .. }: &Operands<'_>,
     ) -> Self {
-        let (hardware, Operands { b, c, .. }) = (stream.hardware(), operands);
-        let (mean, sum) = (terms.count / terms.rows.max(1), c.data.dtype().accumulator());
+        let (sum, position) = (c.data.dtype().accumulator(), stream.position_type(terms.count.max(terms.rows)));
         // Where a column's elements are adjacent, adjacent rows' lanes read them together.
-        let is_down = b.strides.0.unsigned_abs() < b.strides.1.unsigned_abs();
+        let is_down = !is_across(b);
         let depth = if is_down { b.cols.next_power_of_two().min(4) } else { widest_pack(b) };
-        let lanes = if is_down { 1 } else { b.cols.div_ceil(depth).next_power_of_two().min(hardware.plane) };
-        let units = terms.rows.saturating_mul(members).saturating_mul(b.cols.div_ceil(depth).next_multiple_of(lanes));
-        // Sharers read a row's indices together, and shorten it where the device would otherwise idle.
-        let wants_more = |sharers: usize| {
-            mean > sharers * BATCH && (units.saturating_mul(sharers) < hardware.units || lanes * sharers < 8)
-        };
-        let sharers = (0..)
-            .map(|bits| 1 << bits)
-            .find(|&sharers| lanes * sharers == hardware.plane || !wants_more(sharers))
-            .unwrap_or(1);
-        // The partial sums must take less room than the values that they come from.
-        let per_piece = c.cols.saturating_mul(sum.size() + if reduction.is_extreme() { size_of::<i64>() } else { 0 });
-        let least = (per_piece / (values.size() + size_of::<i32>())).saturating_mul(if terms.values_step == 0 {
-            members
-        } else {
-            1
-        });
-        let piece = (2 * mean)
-            .clamp(4 * BATCH * sharers, 32 * BATCH * sharers)
-            .max(least)
-            .min(terms.count.max(1))
-            .next_multiple_of(BATCH * sharers);
-        let pieces = if longest.unwrap_or(terms.count) > piece { terms.count.div_ceil(piece) } else { 0 };
-        let slots = members * pieces * c.cols;
-        let scratch =
-            [(sum, slots), (stream.position_type(terms.count), if reduction.is_extreme() { slots } else { 0 })];
-        Self { team: Team { depth, lanes, sharers }, piece, pieces, scratch }
-    }
-}
+        let lanes = if is_down { 1 } else { b.cols.div_ceil(depth).next_power_of_two().min(stream.hardware().plane) };
+        let rows = terms.rows.saturating_mul(members).saturating_mul(b.cols.div_ceil(lanes * depth));
+        let team = Team::new(stream, depth, lanes, rows, terms.count / terms.rows.max(1));
 
-/// Queues the product.
-///
-/// # Safety
-/// The operands must fit the matrix and have elements, `sizes` must be theirs, and nothing else may use the outputs.
-pub(super) unsafe fn launch(
-    stream: &Stream,
-    workspace: &mut Workspace,
-    (terms, values, members): (TermsArgs<'_>, ValuesArgs<'_>, usize),
-    Sizes { team, piece, pieces, scratch }: Sizes,
-    (reduction, winners): (Reduction, Option<Span<'_>>),
-    Operands { alpha, b, beta, c }: Operands<'_>,
-) -> Result<()> {
-    let (_, [partials, partial_winners]) = workspace.carve(stream, 0, scratch)?;
-    let (hardware, tiles) = (stream.hardware(), c.cols.div_ceil(team.tile()));
-    let cubes = Grid::covering(hardware, pieces * team.group()).cubes;
-    let args = GatherArgs {
-        terms,
-        values,
-        b: SourceArgs::new(b, team.depth, widest_pack(&b)),
-        c: TargetArgs::new(c, team.depth, alpha, beta),
-        winners: winners.unwrap_or(Span::UNUSED),
-        members,
-        tiles,
-        piece,
-        pieces,
-        cubes,
-        partials,
-        partial_winners,
-        team,
-        reduction,
-        has_winners: winners.is_some(),
-        cuts: pieces > 0,
-    };
-    // Positions count elements, and a kernel that loads packs is told of fewer.
-    let reach = b.data.len().max(c.data.len());
-    // SAFETY: as the caller promises; terms and columns are clamped, and the workspace has a slot for each piece.
-    unsafe {
-        stream.launch::<Gather>(
-            sum_pieces::expand,
-            Grid { reach, ..Grid::cubes(hardware, members * tiles * cubes).overlapping() },
-            &args,
-        )?;
-        stream.launch::<Gather>(
-            sum_rows::expand,
-            Grid { reach, ..Grid::covering(hardware, members * tiles * terms.rows * team.group()).overlapping() },
-            &args,
-        )
+        // The sums of the pieces must take less room than the result and the matrix.
+        let per_slot =
+            (c.cols * members).saturating_mul(sum.size() + usize::from(reduction.is_extreme()) * position.size());
+        let sets = if terms.values_step == 0 { 1 } else { members };
+        let room = terms.count * (sets * values.size() + size_of::<i32>());
+        let slots = (room + terms.rows * c.cols * members * c.data.dtype().size()) / (per_slot + 8 * members).max(1);
+        let cuts = cuts.filter(|cuts| !cuts.joins || cuts.list.is_none_or(|list| list.len() / 4 <= slots));
+        let walk = WalkArgs::new(
+            stream,
+            (terms, members),
+            (team, c.cols),
+            cuts,
+            (terms.count.div_ceil((slots / 2).max(1)), TURNS),
+        );
+        let pieces = if cuts.is_none_or(|cuts| cuts.joins) { walk.pieces } else { 0 };
+        let heads = if cuts.is_none() { pieces } else { 0 };
+        let sums = members * (pieces + heads) * c.cols;
+        let winners = if reduction.is_extreme() { sums } else { 0 };
+        Self { walk, heads, scratch: [(sum, sums), (position, winners), (position, 2 * members * pieces)] }
+    }
+
+    pub fn needs(&self) -> WorkspaceSize {
+        WorkspaceSize::new(0, &self.scratch)
+    }
+
+    /// Queues the product.
+    ///
+    /// # Safety
+    /// The arguments must be those that it was made for, fit the matrix and have elements. Nothing else may use the outputs.
+    pub unsafe fn launch(
+        self,
+        stream: &Stream,
+        workspace: &mut Workspace,
+        values: ValuesArgs<'_>,
+        (reduction, winners): (Reduction, Option<Span<'_>>),
+        Operands { alpha, b, beta, c }: Operands<'_>,
+    ) -> Result<()> {
+        let Self { walk, heads, scratch } = self;
+        let (_, [partials, partial_winners, joins]) = workspace.carve(stream, 0, scratch)?;
+        let args = GatherArgs {
+            walk,
+            values,
+            b: SourceArgs::new(b, walk.team.depth, widest_pack(&b)),
+            c: TargetArgs::new(c, walk.team.depth, alpha, beta),
+            winners: winners.unwrap_or(Span::UNUSED),
+            partials,
+            partial_winners,
+            heads,
+            joins,
+            reduction,
+            has_winners: winners.is_some(),
+            has_joins: !joins.is_empty(),
+        };
+        // Positions count elements, and a kernel that loads packs is told of fewer.
+        let grid = walk.grid(stream, b.data.len().max(c.data.len()));
+        let streams = values.data.size() + b.data.size() + c.data.size() > stream.hardware().cache;
+        // With fewer registers than this leaves, the compiler keeps only some of a batch's loads in flight.
+        let resident = if walk.team.batch > 4 { 1024 } else { 1280 };
+        // SAFETY: as the caller promises; terms and columns are clamped, and the workspace has a slot for each piece.
+        unsafe {
+            stream.launch::<Gather>(
+                sum_rows::expand,
+                Grid { tuning: Tuning { streams, resident, ..grid.tuning }, ..grid },
+                &args,
+            )?;
+            let cubes = if args.has_joins { walk.piece_cubes } else { 0 };
+            stream.launch::<Gather>(join_pieces::expand, Grid { cubes, ..grid }, &args)
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! Products with dense matrices on a GPU.
 
+mod cuts;
 mod entries;
 mod gather;
 mod panels;
+mod sample;
 mod terms;
 mod totals;
+mod walk;
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +17,8 @@ use spargo_core::{
     spmm::{self, Batch, Dense, Factors, Reduction},
 };
 
-use self::{gather::Sizes, terms::TermsArgs};
+pub use self::cuts::Cuts;
+use self::{gather::Shares, terms::TermsArgs};
 use crate::{
     Span, Stream, Workspace, WorkspaceSize,
     spmv::{ValuesArgs, as_rows, staging},
@@ -46,8 +50,8 @@ pub struct Sparse<'a> {
     pub op: Op,
     /// Its members.
     pub batch: Batch,
-    /// The most terms in a row, if that is known.
-    pub longest: Option<usize>,
+    /// Its long rows, if they are known. They must be those of its pattern, which all members then share.
+    pub cuts: Option<Cuts<Span<'a>>>,
 }
 
 fn rows(pattern: Pattern<Span<'_>>) -> Entries<'_> {
@@ -68,7 +72,7 @@ fn nothing(c: &Dense<Span<'_>>, batch: Batch) -> Sparse<'static> {
         values: Span::UNUSED,
         op: Op::None,
         batch: Batch::sharing(batch.count),
-        longest: Some(0),
+        cuts: Some(Cuts::NONE),
     }
 }
 
@@ -82,10 +86,7 @@ pub fn workspace(stream: &Stream, a: &Sparse<'_>, reduction: Reduction, operands
         Entries::Bands(_) if a.op.transposes() => WorkspaceSize::default(),
         Entries::Bands(bands) => {
             let terms = TermsArgs::new(bands, &a.diagonals, a.batch);
-            WorkspaceSize::new(
-                0,
-                &Sizes::new(stream, &terms, a.values.dtype(), a.batch.count, a.longest, reduction, operands).scratch,
-            )
+            Shares::new(stream, (terms, a.values.dtype(), a.batch.count), a.cuts, reduction, operands).needs()
         }
     }
 }
@@ -127,8 +128,8 @@ pub unsafe fn multiply(
         let terms = TermsArgs::new(bands, &a.diagonals, a.batch);
         let matrix = (terms, ValuesArgs::direct(a.values, a.op.conjugates(), c.data.dtype()), members);
         if !a.op.transposes() {
-            let sizes = Sizes::new(stream, &terms, a.values.dtype(), members, a.longest, reduction, &operands);
-            return gather::launch(stream, workspace, matrix, sizes, (reduction, winners), operands);
+            let shares = Shares::new(stream, (terms, a.values.dtype(), members), a.cuts, reduction, &operands);
+            return shares.launch(stream, workspace, matrix.1, (reduction, winners), operands);
         }
         if beta != Number::Int(1) {
             // An input like the output has the lanes lie as suits that.
@@ -161,5 +162,5 @@ pub unsafe fn sddmm(
         Entries::Triplets(triplets) => TermsArgs::listed(triplets, batch),
     };
     // SAFETY: as the caller promises.
-    unsafe { entries::sample(stream, terms, batch.count, values, factors) }
+    unsafe { sample::launch(stream, (terms, batch.count), values, factors) }
 }

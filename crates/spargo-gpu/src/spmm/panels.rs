@@ -5,7 +5,7 @@ use spargo_core::{Dtype, Number, Storage, spmm::Dense};
 
 use crate::{
     cube::{
-        memory::Reuse,
+        memory::{Reuse, load_if, store_once},
         number::{self, Sum},
     },
     runtime::{Span, params},
@@ -15,6 +15,11 @@ define_scalar!(pub(super) SourcePart);
 define_size!(pub(super) SourceLanes);
 define_scalar!(pub(super) TargetPart);
 define_size!(pub(super) TargetLanes);
+
+/// Whether the elements of a row lie closer together than those of a column.
+pub(super) fn is_across(matrix: &Dense<Span<'_>>) -> bool {
+    matrix.strides.1.unsigned_abs() <= matrix.strides.0.unsigned_abs()
+}
 
 /// The most elements of `matrix` that one load can take, in every row and member.
 pub(super) fn widest_pack(matrix: &Dense<Span<'_>>) -> usize {
@@ -65,22 +70,32 @@ impl<'a> SourceArgs<'a> {
     }
 }
 
+/// Stands for the start of a row of zeros.
+#[cube]
+pub(super) fn nowhere() -> usize {
+    !0usize.runtime()
+}
+
 #[cube]
 impl Source {
-    /// Sets `depth` elements of `into`, from `at` on, to those of `row` from `col` on. Past the last column they repeat
-    /// it.
+    pub fn start(&self, member: usize, row: usize) -> usize {
+        self.first + member * self.step + row * self.row_stride
+    }
+
+    /// Sets `depth` elements of `into`, from `at` on, to those of the row at `start` from `col` on. Past the last column
+    /// they repeat it.
     pub fn load(
         &self,
-        member: usize,
-        row: usize,
+        start: usize,
         col: usize,
         into: &mut Array<Sum>,
         #[comptime] at: usize,
         #[comptime] depth: usize,
     ) {
-        let start = self.first + member * self.step + row * self.row_stride;
+        let live = start != nowhere();
         if comptime![self.pack > 1] {
-            let pack = self.data[start + min(col, self.cols - 1) / comptime![self.pack]];
+            let position = start + min(col, self.cols - 1) / comptime![self.pack];
+            let pack = load_if(&self.data, position, 0usize, live, Reuse::Likely);
             #[unroll]
             for index in 0..depth {
                 into[at + index] = number::unpack(pack, index, self.dtype);
@@ -89,7 +104,7 @@ impl Source {
             #[unroll]
             for index in 0..depth {
                 let position = start + min(col + index, self.cols - 1) * self.col_stride;
-                into[at + index] = number::load(&self.data, position, 0usize, true, self.dtype, Reuse::Likely);
+                into[at + index] = number::load(&self.data, position, 0usize, live, self.dtype, Reuse::Likely);
             }
         }
     }
@@ -170,7 +185,7 @@ impl Target {
                     let result = self.combine(sums[index], number::unpack(pack, index, self.dtype));
                     number::insert(&mut pack, index, result, self.dtype);
                 }
-                self.data[position] = pack;
+                store_once(&mut self.data, position, pack);
             }
         } else {
             #[unroll]

@@ -11,6 +11,7 @@ use spargo_core::{
 
 use crate::{
     cube::{
+        memory::{Reuse, load_if},
         plane,
         rows::{Index, Offset},
     },
@@ -75,6 +76,29 @@ pub(super) struct Line {
     value: usize,
 }
 
+#[cube]
+impl Line {
+    pub fn unless(&self, flag: bool, other: &Line) -> Line {
+        Line {
+            member: self.member,
+            row: select(flag, other.row, self.row),
+            start: select(flag, other.start, self.start),
+            end: select(flag, other.end, self.end),
+            slot: select(flag, other.slot, self.slot),
+            value: select(flag, other.value, self.value),
+        }
+    }
+
+    /// Becomes another line of its member.
+    pub fn set(&mut self, other: &Line) {
+        self.row = other.row;
+        self.start = other.start;
+        self.end = other.end;
+        self.slot = other.slot;
+        self.value = other.value;
+    }
+}
+
 /// A term's place in the matrix, which is clamped to it, and the position of its value within its member.
 #[derive(CubeType, Clone, Copy)]
 pub(super) struct Term {
@@ -118,8 +142,8 @@ impl Terms {
         line
     }
 
-    /// The term of this number, which must be one of the line's.
-    pub fn term(&self, line: &Line, number: usize) -> Term {
+    /// The term of this number, which must be one of the line's if it is `live`. Otherwise it does not count.
+    pub fn term(&self, line: &Line, number: usize, live: bool) -> Term {
         let mut slot = number;
         let mut within = 0usize;
         let mut value = number;
@@ -130,21 +154,24 @@ impl Terms {
             value = line.value + slot * self.slot_stride + within * self.col_stride;
         }
         let index = if comptime![self.has_indices] {
-            usize::cast_from(self.indices[line.member * self.indices_step + slot]) - self.base
+            usize::cast_from(load_if(&self.indices, line.member * self.indices_step + slot, 0usize, live, Reuse::Never))
+                - self.base
         } else {
             slot
         };
         let col = if comptime![self.kind == Kind::Csr] { index } else { index * self.width + within };
-        let mut counts = comptime![self.kind == Kind::Csr].runtime() || index < self.index_limit && col < self.cols;
+        let mut counts = live;
+        if comptime![self.kind != Kind::Csr] {
+            counts &= index < self.index_limit && col < self.cols;
+        }
         if comptime![self.filters] {
             counts &= col + self.rows >= line.row + self.lowest && col + self.rows <= line.row + self.highest;
         }
         Term { row: line.row, col: min(col, self.cols - 1), value, counts }
     }
 
-    /// The row that holds a term. The whole plane must call it, with numbers from `least` to `greatest`.
-    pub fn row_of(&self, member: usize, number: usize, least: usize, greatest: usize) -> usize {
-        // Each half of the plane first searches for one end together, in few steps.
+    /// The rows that hold two terms. Each half of the plane searches for one together, in few steps.
+    pub fn rows_of(&self, member: usize, least: usize, greatest: usize) -> (usize, usize) {
         let width = Plane::value();
         let lanes = comptime![width / 2];
         let key = select(plane::lane() < lanes, least, greatest);
@@ -159,8 +186,14 @@ impl Terms {
             ) * step;
             span = step - 1;
         }
-        let mut low = plane::from_lane::<usize>(found, 0usize);
-        let mut high = plane::from_lane::<usize>(found, lanes);
+        (plane::from_lane::<usize>(found, 0usize), plane::from_lane::<usize>(found, lanes))
+    }
+
+    /// The row that holds a term. The whole plane must call it, with numbers from `least` to `greatest`.
+    fn row_of(&self, member: usize, number: usize, least: usize, greatest: usize) -> usize {
+        let (first, last) = self.rows_of(member, least, greatest);
+        let mut low = first;
+        let mut high = last;
         while low < high {
             let middle = (low + high).div_ceil(2usize);
             let is_within = self.line(member, middle).start <= number;
@@ -187,7 +220,7 @@ impl Terms {
             let line = self
                 .line(member, self.row_of(member, own, min(least, own), min(least + Plane::value(), self.count) - 1));
             if number >= line.start && number < line.end {
-                let found = self.term(&line, number);
+                let found = self.term(&line, number, true);
                 term.row = found.row;
                 term.col = found.col;
                 term.value = found.value;

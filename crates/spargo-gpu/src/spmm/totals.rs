@@ -53,12 +53,12 @@ impl Totals {
         }
     }
 
-    /// Takes in the term `a·b`, whose value lies at `position`, if it `counts`.
-    pub fn add(&mut self, #[comptime] index: usize, counts: bool, a: Sum, b: Sum, position: usize) {
+    /// Takes in the term `a·b`. For an extreme, `place` is what would be its winner.
+    pub fn merge_term(&mut self, #[comptime] index: usize, a: Sum, b: Sum, place: usize) {
         if comptime![self.reduction.is_extreme()] {
-            self.merge(index, number::mul(a, b), select(counts, position + 1, 0usize));
+            self.merge(index, number::mul(a, b), place);
         } else {
-            self.sums[index] = number::mul_add_if(counts, a, b, self.sums[index]);
+            self.sums[index] = number::mul_add(a, b, self.sums[index]);
         }
     }
 

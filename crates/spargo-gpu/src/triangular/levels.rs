@@ -1,12 +1,12 @@
 //! The dependences of a triangle: its entries in the order of substitution, and its rows level by level.
 
 use spargo_core::{
-    Dtype, Pattern, Result, Storage, Triangle,
+    Disorder, Dtype, Pattern, Result, Storage, Triangle,
     formula::{Effect, Expr},
 };
 
-use super::wave::WaveArgs;
-use crate::{Buffer, Span, Stream, primitives::each, scan, sort};
+use super::depths;
+use crate::{Buffer, Span, Stream, arrange, primitives::each, scan, sort};
 
 /// The last of some offsets. This waits.
 pub(super) fn last(stream: &Stream, offsets: &Buffer) -> Result<usize> {
@@ -63,17 +63,28 @@ impl Slots {
         Ok(Self { pattern: Pattern::new(count, count, offsets, indices), rows, sources, pivots })
     }
 
-    /// The same level by level, each padded to a multiple of `height`, and the first slot of each level. This waits.
-    pub fn by_level(&self, stream: &Stream, levels: &Levels, height: usize) -> Result<(Self, Buffer)> {
-        let (order, starts) = levels.sorted(stream)?;
-        let (old, bound) = (self.pattern.map(Buffer::span), self.pattern.rows + levels.count * height);
-        let index = Dtype::index_for(bound);
-        let mut firsts = stream.allocate(index, levels.count + 1)?;
+    /// The same level by level in windows of `height` slots, and the first slot of each stage. This waits.
+    ///
+    /// Each level makes two stages. In the second, each row of more than `long` entries has a window to itself.
+    pub fn by_level(&self, stream: &Stream, levels: &Levels, height: usize, long: usize) -> Result<(Self, Buffer)> {
+        let (old, stages) = (self.pattern.map(Buffer::span), 2 * levels.count);
+        let keys = stream.allocate(Dtype::index_for(stages), old.rows)?;
         // SAFETY: the output is new.
         unsafe {
-            each(stream, levels.count + 1, |f, level| {
-                let len = (f.input(starts.span()).run(level).1 + (height - 1)) / height * height;
-                f.output(firsts.span()).store(level, level.below(levels.count).choose(len, 0));
+            each(stream, old.rows, |f, slot| {
+                let is_long = f.input(old.offsets).run(slot).1.above(long);
+                f.output(keys.span()).store(slot, f.input(levels.levels.span()).at(slot) * 2 - 1 + is_long);
+            })?;
+        }
+        let (order, starts) = grouped(stream, keys.span(), stages)?;
+        let index = Dtype::index_for(old.rows + (levels.count + old.indices.len() / long) * height);
+        let mut firsts = stream.allocate(index, stages + 1)?;
+        // SAFETY: the output is new.
+        unsafe {
+            each(stream, stages + 1, |f, stage| {
+                let len = f.input(starts.span()).run(stage).1;
+                let windows = stage.div_rem(2).1.choose(len, (len + (height - 1)) / height);
+                f.output(firsts.span()).store(stage, stage.below(stages).choose(windows * height, 0));
             })?;
         }
         scan(stream, &mut firsts)?;
@@ -87,9 +98,10 @@ impl Slots {
         unsafe {
             each(stream, count + 1, |f, slot| {
                 let firsts = f.input(firsts.span());
-                let level = firsts.owner(slot);
-                let ((start, len), along) = (f.input(starts.span()).run(level), slot - firsts.at(level));
-                let (origin, is_used) = (f.input(order.span()).at(start + along), along.below(len));
+                let stage = firsts.owner(slot);
+                let (start, len) = f.input(starts.span()).run(stage);
+                let (along, rest) = (slot - firsts.at(stage)).div_rem(stage.div_rem(2).1.choose(height, 1));
+                let (origin, is_used) = (f.input(order.span()).at(start + along), along.below(len) & rest.equals(0));
                 f.output(origins.span()).store(slot, origin);
                 f.output(renamed.span()).store(origin.when(is_used), slot);
                 f.output(rows.span()).store(slot, f.input(self.rows.span()).at(origin).when(is_used));
@@ -107,6 +119,15 @@ impl Slots {
         }
         Ok((Self { pattern: Pattern::new(count, count, offsets, indices), rows, sources, pivots }, firsts))
     }
+
+    /// Puts each slot's entries in the order of the slots that they name, so that it waits only at its end.
+    pub fn sort_entries(&mut self, stream: &Stream) -> Result<()> {
+        let entries = Disorder::Rows(self.pattern.map(Buffer::span));
+        // SAFETY: slots are valid, and have a source for each entry and no repeats.
+        let sorted = unsafe { arrange(stream, entries, Some(self.sources.span()), true) }?.csr;
+        (self.pattern, self.sources) = (sorted.pattern, sorted.values);
+        Ok(())
+    }
 }
 
 /// For each slot: the slots in the longest chain that ends in it.
@@ -123,10 +144,10 @@ impl Levels {
         let pattern = slots.pattern.map(Buffer::span);
         let index = Dtype::index_for(pattern.rows);
         let (levels, tally, greatest) =
-            (stream.allocate(index, pattern.rows)?, stream.zeroed(Dtype::I32, 1)?, stream.zeroed(index, 2)?);
+            (stream.zeroed(index, pattern.rows)?, stream.zeroed(Dtype::I32, 1)?, stream.zeroed(index, 2)?);
         // SAFETY: slots name only earlier ones, in order, and the outputs are new.
         unsafe {
-            WaveArgs::levels(stream, pattern, levels.span()).launch(stream, tally.span(), &[])?;
+            depths::launch(stream, pattern, tally.span(), levels.span())?;
             each(stream, pattern.rows, |f, slot| {
                 let greatest = f.output(greatest.span());
                 greatest.write(Effect::Raise, f.number(0), f.input(levels.span()).at(slot));
@@ -139,16 +160,19 @@ impl Levels {
 
     /// The slots in the order of their levels, and where each level starts among them.
     pub fn sorted(&self, stream: &Stream) -> Result<(Buffer, Buffer)> {
-        let ((sorted, order), starts) =
-            (sort(stream, self.levels.span(), self.count)?, stream.allocate(self.levels.dtype(), self.count + 1)?);
-        // SAFETY: the output is new.
-        unsafe {
-            each(stream, self.count + 1, |f, level| {
-                f.output(starts.span()).store(level, f.input(sorted.span()).rank(level + 1))
-            })
-        }?;
-        Ok((order, starts))
+        grouped(stream, self.levels.span(), self.count)
     }
+}
+
+/// The positions of `keys`, which lie from one to `count`, in their order, and where each key starts among them.
+fn grouped(stream: &Stream, keys: Span<'_>, count: usize) -> Result<(Buffer, Buffer)> {
+    let ((sorted, order), starts) =
+        (sort(stream, keys, count)?, stream.allocate(Dtype::index_for(keys.len()), count + 1)?);
+    // SAFETY: the output is new.
+    unsafe {
+        each(stream, count + 1, |f, key| f.output(starts.span()).store(key, f.input(sorted.span()).rank(key + 1)))
+    }?;
+    Ok((order, starts))
 }
 
 /// The bounds of the levels on the host, for a device that needs a launch for each.

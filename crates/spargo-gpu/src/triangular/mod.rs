@@ -3,6 +3,7 @@
 //! The plan holds the rows level by level, and each waits only for the results that it reads. Rows that form long thin
 //! chains stay in their own order, so that most results pass from lane to lane.
 
+mod depths;
 pub(crate) mod levels;
 mod wave;
 
@@ -16,17 +17,27 @@ use self::{
     levels::{Levels, Slots},
     wave::{BATCH, WaveArgs},
 };
-use crate::{Buffer, Span, Stream, Workspace, WorkspaceSize, cube::field::TableArgs, primitives::each};
+use crate::{
+    Buffer, Span, Stream, Workspace, WorkspaceSize,
+    cube::{field::TableArgs, rows::RowsArgs, waiting::TurnsArgs},
+    primitives::each,
+};
 
-/// Windows are chained if levels have fewer rows than this on average, and rows have fewer entries.
-const THIN: usize = 12;
+/// Windows are chained if levels have fewer rows than this on average, and no row has more entries.
+const THIN: usize = 3;
 const SHORT: usize = 16;
-/// The most lanes across the right-hand sides, and the same where a row has more than `LONG` entries.
+/// The most lanes across the right-hand sides.
 const ACROSS: usize = 16;
-const ACROSS_LONG: usize = 2;
-const LONG: usize = 512;
+/// The levels from a window's gate to itself.
+const LEAD: usize = 4;
 /// The results that are posted at a time, unless that is less than one team's width.
 const MAIL: usize = 1 << 25;
+
+/// Each doubling of the lanes along a row adds a shuffle to every level. A second batch adds less, unless levels are so
+/// few that it has no time to load while the first waits.
+fn lanes_along(entries: usize, order: usize, levels: usize) -> usize {
+    entries.div_ceil(if levels > 64 { 2 } else { 1 } * BATCH * order).next_power_of_two()
+}
 
 /// One triangle of a matrix, in the order of its solution.
 pub struct Plan {
@@ -55,19 +66,18 @@ impl Plan {
     ) -> Result<Self> {
         let (order, plane, mut slots) = (pattern.rows, stream.hardware().plane, Slots::new(stream, pattern, triangle)?);
         let (levels, entries, mut stages) = (Levels::new(stream, &slots)?, slots.sources.len(), Vec::new());
-        let is_chained = order < THIN * levels.count && entries < SHORT * order;
-        let along = (!is_chained).then(|| entries.div_ceil((BATCH - 1) * order).next_power_of_two().min(plane));
+        let is_chained = order < THIN * levels.count && levels.longest <= SHORT;
+        let along = (!is_chained).then(|| lanes_along(entries, order, levels.count).min(plane));
         if let Some(along) = along {
-            let (sorted, firsts) = slots.by_level(stream, &levels, plane / along)?;
+            let (sorted, firsts) = slots.by_level(stream, &levels, plane / along, (2 * BATCH * along).max(plane))?;
             (slots, stages) = (sorted, levels::stages(stream, &firsts)?);
+            if levels.longest > BATCH * along {
+                slots.sort_entries(stream)?;
+            }
         }
-        let across = if is_chained {
-            1
-        } else if levels.longest > LONG {
-            ACROSS_LONG
-        } else {
-            ACROSS.min(plane)
-        };
+        // The longest row should take no more batches than there are levels.
+        let room = (levels.count * BATCH * plane / levels.longest.max(1)).clamp(2, ACROSS.min(plane));
+        let across = if is_chained { 1 } else { 1 << room.ilog2() };
         let pivots = (diagonal == Diagonal::Stored).then(|| stream.allocate(dtype, slots.rows.len())).transpose()?;
         Ok(Self {
             order,
@@ -144,26 +154,31 @@ impl Plan {
         (0..x.cols).step_by(panel.max(1)).try_for_each(|first| {
             let cols = first..x.cols.min(first + panel);
             let across = cols.len().next_power_of_two().min(self.across);
-            let blank =
-                WaveArgs::levels(stream, self.slots.pattern.map(Buffer::span), mail.slice(0..cols.len() * count));
+            let (x, lead) = (TableArgs::new(x.part(0, cols.clone())), LEAD * count.div_ceil(self.levels));
+            let along = self.along.unwrap_or(1).min(stream.hardware().plane / across);
             let wave = WaveArgs {
+                turns: TurnsArgs::staged(stream, 0..0, 1).0,
+                pattern: RowsArgs::new(self.slots.pattern.map(Buffer::span)),
                 rows: self.slots.rows.span(),
                 values: self.values.span(),
-                pivots: self.pivots.as_ref().map_or(blank.pivots, Buffer::span),
+                pivots: self.pivots.as_ref().map_or(Span::sized(dtype, 0), Buffer::span),
+                mail: mail.slice(0..cols.len() * count),
+                lead: lead.max(LEAD * stream.hardware().plane / (along * across)),
                 alpha: (alpha, dtype),
                 scales: alpha != Number::Int(1),
                 conjugates: b.is_some_and(|b| b.conjugates),
-                b: b.map_or(blank.b, |b| TableArgs::new(b.part(0, cols.clone()))),
-                x: TableArgs::new(x.part(0, cols.clone())),
+                b: b.map_or(TableArgs { data: Span::sized(dtype, 0), ..x }, |b| {
+                    TableArgs::new(b.part(0, cols.clone()))
+                }),
+                x,
                 cols: cols.len(),
                 tiles: cols.len().div_ceil(across),
-                along: self.along.unwrap_or(1).min(stream.hardware().plane / across),
+                along,
                 across,
                 is_chained: self.along.is_none(),
-                finds_levels: false,
+
                 has_pivots: self.pivots.is_some(),
                 has_b: b.is_some(),
-                ..blank
             };
             // SAFETY: as the caller promises; a window's height divides the one that the levels were padded to.
             unsafe { wave.launch(stream, tally, &self.stages) }

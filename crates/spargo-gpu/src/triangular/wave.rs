@@ -1,28 +1,27 @@
-//! The kernel that substitutes, and that finds each row's level in the same way.
+//! The kernel that substitutes.
 //!
 //! A plane takes a window of slots. A team of lanes takes each, some across the right-hand sides and the others along
 //! the entries. Either no slot of a window needs another, or the window is chained: each lane then has a slot, and
 //! passes its result to the later lanes without a trip through memory.
 
 use cubecl::prelude::*;
-use spargo_core::{Number, Pattern, Result, Storage};
+use spargo_core::{Result, Storage};
 
 use crate::{
     cube::{
         Position,
         field::{self, Table, TableArgs},
-        number::{self, Real, Sum},
+        memory::{Reuse, load_if, prefetch},
+        number::{self, Parts, Real, Sum},
         plane,
         rows::{Rows, RowsArgs},
         waiting::{self, Turns, TurnsArgs},
     },
-    runtime::{Grid, Plane, Span, Stream, params},
+    runtime::{Grid, Plane, Span, Stream, Units, params},
 };
 
 /// The results that a lane waits for together.
 pub(super) const BATCH: usize = 4;
-/// The chained windows of one launch, on a device where nothing polls.
-const RUN: usize = 16;
 
 params! {
     pub(super) struct Wave(WaveArgs) {
@@ -42,47 +41,20 @@ params! {
         cols: usize,
         /// The tasks of one window.
         tiles: usize,
+        /// The slots from a window's gate to itself.
+        lead: usize,
     }
     comptime {
         along: usize,
         across: usize,
         is_chained: bool,
-        /// A slot's result is then one more than the greatest that it reads.
-        finds_levels: bool,
         has_pivots: bool,
         has_b: bool,
     }
 }
 
-impl<'a> WaveArgs<'a> {
-    /// For the levels, counted from one, of a pattern in chained windows.
-    pub fn levels(stream: &Stream, pattern: Pattern<Span<'a>>, mail: Span<'a>) -> Self {
-        let unused = Span::sized(mail.dtype(), 0);
-        let table = TableArgs { data: unused, first: 0, down: 0, across: 0 };
-        Self {
-            turns: TurnsArgs::staged(stream, 0..0, 1).0,
-            pattern: RowsArgs::new(pattern),
-            rows: Span::UNUSED,
-            values: unused,
-            pivots: unused,
-            mail,
-            alpha: (Number::Int(1), mail.dtype()),
-            scales: false,
-            conjugates: false,
-            b: table,
-            x: table,
-            cols: 1,
-            tiles: 1,
-            along: 1,
-            across: 1,
-            is_chained: true,
-            finds_levels: true,
-            has_pivots: false,
-            has_b: false,
-        }
-    }
-
-    /// Queues all windows. Unless they are chained, `stages` has the first slot of each level where nothing polls.
+impl WaveArgs<'_> {
+    /// Queues all windows. Unless they are chained, `stages` has the first slot of each stage where nothing polls.
     ///
     /// # Safety
     /// The pattern must be as the module says, the arrays as long as it needs, and `tally` zero. Nothing else may use the
@@ -91,7 +63,7 @@ impl<'a> WaveArgs<'a> {
         let height = stream.hardware().plane / (self.along * self.across);
         let tiles: usize = self.tiles;
         let task = |slot: usize| slot.div_ceil(height) * tiles;
-        let (count, reach) = (task(self.pattern.rows), self.mail.len() * self.mail.dtype().parts());
+        let reach = self.mail.len() * self.mail.dtype().parts();
         // SAFETY: as the caller promises.
         let launch = |(turns, grid): (_, Grid)| unsafe {
             let wave = self;
@@ -100,99 +72,111 @@ impl<'a> WaveArgs<'a> {
         if stream.hardware().keeps_cubes_moving {
             // SAFETY: as the caller promises.
             unsafe { waiting::blank(stream, self.mail) }?;
-            launch(TurnsArgs::polling(stream, tally, count))
-        } else if self.is_chained {
-            (0..count)
-                .step_by(RUN)
-                .try_for_each(|first| launch(TurnsArgs::staged(stream, first..count.min(first + RUN), RUN)))
-        } else {
-            stages.windows(2).try_for_each(|level| launch(TurnsArgs::staged(stream, task(level[0])..task(level[1]), 1)))
+        } else if !self.is_chained {
+            let stage = |slots: &[usize]| launch(TurnsArgs::staged(stream, task(slots[0])..task(slots[1]), 1));
+            return stages.windows(2).try_for_each(stage);
         }
+        TurnsArgs::in_order(stream, tally, task(self.pattern.rows)).into_iter().try_for_each(launch)
     }
 }
 
 #[cube]
 impl Wave {
-    fn join(&self, one: Sum, other: Sum) -> Sum {
-        if comptime![self.finds_levels] { Sum::new(max(field::real(one), field::real(other))) } else { one + other }
+    /// The unit of this cube that posts a result for the window from `first` on, or else a number past its units.
+    fn poster(&self, slot: usize, col: usize, first: usize) -> usize {
+        let team = comptime![self.along * self.across];
+        let origin = first - plane::in_cube() * (Plane::value() / team);
+        let is_near = comptime![self.turns.polls].runtime() && self.tiles == 1 && slot >= origin;
+        select(is_near, (slot - origin) * team + col, Units::value())
     }
 
-    fn factor(&self, entry: usize) -> Sum {
-        if comptime![self.finds_levels] { number::zero() } else { field::get(&self.values, entry) }
-    }
-
-    fn with_term(&self, sum: Sum, factor: Sum, result: Sum) -> Sum {
-        if comptime![self.finds_levels] { self.join(sum, result) } else { number::mul_add(factor, result, sum) }
-    }
-
-    /// Joins the sums of `lanes` lanes that have the same right-hand side. All lanes must call it.
-    fn total(&self, part: Sum, #[comptime] lanes: usize) -> Sum {
-        let mut sum = part;
-        plane::sync();
-        #[unroll]
-        for level in 0..comptime![lanes.ilog2()] {
-            sum = self.join(sum, plane_shuffle_xor(sum, comptime![(self.across as u32) << level]));
-        }
-        sum
-    }
-
-    /// Returns whether any of the results is still blank.
-    fn peek(&self, places: &Array<usize>, results: &mut Array<Sum>) -> bool {
+    /// Asks for the results that are still blank, and returns whether any stays so.
+    fn peek(&self, places: &Array<usize>, posters: &Array<usize>, near: &[Real], results: &mut Array<Sum>) -> bool {
         let mut waits = false;
         #[unroll]
         for own in 0..BATCH {
-            results[own] = waiting::peek(&self.mail, places[own]);
+            results[own] = waiting::poll(&self.mail, places[own], near, posters[own], results[own]);
+        }
+        #[unroll]
+        for own in 0..BATCH {
             waits |= waiting::is_blank(results[own]);
         }
         waits
     }
 
-    /// The sum over every `step`-th of these entries, all of which name slots of earlier windows.
-    fn gather(&self, from: usize, to: usize, #[comptime] step: usize, col: usize) -> Sum {
+    /// The sum over every `step`-th of `len` entries, back from the one before `end`. All name slots before the window
+    /// that starts at `first`.
+    ///
+    /// The latest results are named last, so all lanes, which must call it, take their last `batches` together.
+    fn gather(
+        &self,
+        end: usize,
+        len: usize,
+        step: usize,
+        batches: usize,
+        col: usize,
+        first: usize,
+        near: &[Real],
+    ) -> Sum {
         let mut sum = number::zero();
-        for first in range_stepped(from, to, comptime![BATCH * step]) {
+        let mut is_open = first < self.lead;
+        for batch in 0..batches {
+            let left = (batches - batch) * BATCH;
             let mut places = Array::<usize>::new(BATCH);
+            let mut posters = Array::<usize>::new(BATCH);
             let mut factors = Array::<Sum>::new(BATCH);
             let mut results = Array::<Sum>::new(BATCH);
             #[unroll]
             for own in 0..BATCH {
-                let entry = min(first + own * step, max(to, 1usize) - 1);
-                places[own] = self.pattern.column(entry) * self.cols + col;
-                factors[own] = self.factor(entry);
+                let back = (left - own - 1) * step;
+                let (entry, live) = (end - 1 - back, back < len);
+                let slot = self.pattern.clamped(load_if(&self.pattern.indices, entry, 0usize, live, Reuse::Likely));
+                places[own] = slot * self.cols + col;
+                posters[own] = self.poster(slot, col, first);
+                factors[own] = field::get_if(&self.values, entry, live);
+                results[own] = select(live, waiting::blank_number(), number::zero());
             }
-            let mut waits = self.peek(&places, &mut results);
+            let ahead = (left - BATCH - 1 - plane::lane() % BATCH) * step;
+            prefetch(&self.pattern.indices, end - 1 - ahead, left > BATCH && ahead < len);
+            prefetch(&self.values, (end - 1 - ahead) * Parts::value(), left > BATCH && ahead < len);
+            let mut waits = self.peek(&places, &posters, near, &mut results);
             if comptime![self.turns.polls] {
                 while waits {
-                    waits = self.peek(&places, &mut results);
+                    if !is_open {
+                        is_open = waiting::pause(&self.mail, (first - self.lead) * self.cols + col, near);
+                    }
+                    waits = self.peek(&places, &posters, near, &mut results);
                 }
             }
             #[unroll]
             for own in 0..BATCH {
-                sum = select(first + own * step < to, self.with_term(sum, factors[own], results[own]), sum);
+                sum = number::mul_add(factors[own], results[own], sum);
             }
         }
         sum
     }
 
-    /// As `gather` for each team's entries. The whole plane takes those that far outnumber the others'.
-    fn gather_window(&self, start: usize, end: usize, col: usize) -> Sum {
-        let width = Plane::value();
-        let (along, across) = (comptime![self.along], comptime![self.across]);
-        let team = comptime![along * across];
-        let mut is_long = false;
-        if comptime![width / team >= 8] {
-            is_long = end - start > comptime![4 * BATCH * along] + 4 * (plane::total((end - start) / width));
+    /// As `gather` for each team's entries. The whole plane takes those of a long row that has the window to itself.
+    fn gather_window(&self, start: usize, end: usize, col: usize, first: usize, near: &[Real]) -> Sum {
+        let (width, along, across) = (Plane::value(), comptime![self.along], comptime![self.across]);
+        let (from, to) = (plane::from_lane::<usize>(start, 0usize), plane::from_lane::<usize>(end, 0usize));
+        let is_alone = comptime![!self.is_chained].runtime()
+            && plane::votes(select(plane::lane() < along * across, end - start <= BATCH * along, start < end)) == 0;
+        let step = select(is_alone, width / across, along);
+        let (last, len) = (select(is_alone, to, end), select(is_alone, to - from, end - start));
+        let batches =
+            self.pattern.room - plane::least_in_group::<usize>(self.pattern.room - len.div_ceil(BATCH * step), width);
+        let place = plane::lane() / across % step;
+        let mut sum = self.gather(last - place, max(len, place) - place, step, batches, col, first, near);
+        plane::sync();
+        #[unroll]
+        for level in 0..comptime![along.ilog2()] {
+            sum += plane_shuffle_xor(sum, comptime![(across as u32) << level]);
         }
-        let mut sum = self
-            .total(self.gather(start + plane::lane() % team / across, select(is_long, start, end), along, col), along);
-        if comptime![width / team >= 8] {
-            let mut leaders = plane::votes(is_long && plane::lane() % team == 0);
-            while leaders != 0 {
-                let leader = leaders.trailing_zeros() as usize;
-                let (from, to) = (plane::from_lane::<usize>(start, leader), plane::from_lane::<usize>(end, leader));
-                let part = self.gather(from + plane::lane() / across, to, comptime![width / across], col);
-                sum = select(plane::lane() / team == leader / team, self.total(part, comptime![width / across]), sum);
-                leaders &= leaders - 1;
+        if is_alone {
+            #[unroll]
+            for level in comptime![(along * across).ilog2()]..comptime![width.ilog2()] {
+                sum += plane_shuffle_xor(sum, comptime![1u32 << level]);
             }
         }
         sum
@@ -207,17 +191,47 @@ impl Wave {
         select(self.scales, number::mul(self.alpha, side), side)
     }
 
-    fn result(&self, side: Sum, sum: Sum, pivot: Sum, inverse: Sum) -> Sum {
-        if comptime![self.finds_levels] {
-            sum + field::one()
-        } else if comptime![self.has_pivots] {
-            field::over_inverted(side - sum, pivot, inverse)
+    /// Unless it `is_careful`, a quotient that is not finite may be wrong.
+    fn divided(&self, rest: Sum, pivot: Sum, inverse: Sum, #[comptime] is_careful: bool) -> Sum {
+        if comptime![!self.has_pivots] {
+            rest
+        } else if is_careful {
+            field::over_inverted(rest, pivot, inverse)
         } else {
-            side - sum
+            field::corrected(rest, pivot, inverse)
         }
     }
 
-    fn solve_window(&mut self, task: usize) {
+    /// Takes the terms `from..end`, which name lanes of this window, from `rest`, and divides that. All lanes must call it.
+    fn chain(
+        &self,
+        first: usize,
+        from: usize,
+        end: usize,
+        rest: Sum,
+        pivot: Sum,
+        inverse: Sum,
+        #[comptime] is_careful: bool,
+    ) -> Sum {
+        let last = max(end, 1usize) - 1;
+        let mut entry = from;
+        let mut left = rest;
+        let mut needed = self.pattern.column(min(entry, last));
+        let mut factor = field::get(&self.values, min(entry, last));
+        for turn in 0..Plane::value() - 1 {
+            let is_due = entry < end && needed == first + turn;
+            let due = number::zero() - factor;
+            entry += usize::cast_from(is_due);
+            needed = self.pattern.column(min(entry, last));
+            factor = field::get(&self.values, min(entry, last));
+            let own = self.divided(left, pivot, inverse, is_careful);
+            plane::sync();
+            left = number::mul_add_if(is_due, due, plane::from_lane::<Sum>(own, turn), left);
+        }
+        self.divided(left, pivot, inverse, is_careful)
+    }
+
+    fn solve_window(&mut self, task: usize, near: &mut [Real]) {
         let width = Plane::value();
         let team = comptime![self.along * self.across];
         let first = task / self.tiles * comptime![width / team];
@@ -227,18 +241,16 @@ impl Wave {
         );
         let (slot, col) = (min(number, self.pattern.rows - 1), min(wanted, self.cols - 1));
         let (start, end) = (self.pattern.start(number), self.pattern.start(number + 1));
-        let mut writes = number == slot && wanted == col && plane::lane() % team < comptime![self.across];
-        let mut row = 0usize;
+        // Padding posts too, because it may be a gate.
+        let posts = number == slot && wanted == col && plane::lane() % team < comptime![self.across];
+        let stored = self.rows[slot];
+        let (writes, row) =
+            (posts && stored >= Position::from_int(0), usize::cast_from(max(stored, Position::from_int(0))));
         let mut side = number::zero();
         let mut pivot = field::one();
         let mut inverse = field::one();
-        if comptime![!self.finds_levels] {
-            let stored = self.rows[slot];
-            writes &= stored >= Position::from_int(0);
-            row = usize::cast_from(max(stored, Position::from_int(0)));
-            if writes {
-                side = self.side(row, col);
-            }
+        if writes {
+            side = self.side(row, col);
         }
         if comptime![self.has_pivots] {
             pivot = select(writes, field::get(&self.pivots, slot), pivot);
@@ -249,30 +261,21 @@ impl Wave {
             entry = self.pattern.first_from(start, end, first);
         }
         plane::sync();
-        let mut sum = self.gather_window(start, entry, col);
+        let sum = self.gather_window(start, entry, col, first, &*near);
+        let mut result = side - sum;
         if comptime![self.is_chained] {
-            let last = max(end, 1usize) - 1;
-            let mut turn = first;
-            let mut needed = self.pattern.column(min(entry, last));
-            let mut factor = self.factor(min(entry, last));
-            while plane::votes(entry < end) != 0 {
-                let own = self.result(side, sum, pivot, inverse);
-                plane::sync();
-                let passed = plane::from_lane::<Sum>(own, turn - first);
-                let is_due = entry < end && needed == turn;
-                sum = select(is_due, self.with_term(sum, factor, passed), sum);
-                entry += usize::cast_from(is_due);
-                needed = self.pattern.column(min(entry, last));
-                factor = self.factor(min(entry, last));
-                turn += 1;
+            result = self.chain(first, entry, end, result, pivot, inverse, false);
+            if plane::votes(!field::is_finite(result)) != 0 {
+                result = self.chain(first, entry, end, side - sum, pivot, inverse, true);
             }
+        } else {
+            result = self.divided(result, pivot, inverse, true);
         }
-        let result = self.result(side, sum, pivot, inverse);
+        if posts {
+            waiting::post(&mut self.mail, slot * self.cols + col, near, result);
+        }
         if writes {
-            waiting::post(&mut self.mail, slot * self.cols + col, result);
-            if comptime![!self.finds_levels] {
-                self.x.set(row, col, result);
-            }
+            self.x.set(row, col, result);
         }
         self.turns.settle();
     }
@@ -280,8 +283,9 @@ impl Wave {
 
 #[cube]
 fn run_wave(p: &mut Wave, cube: usize) {
+    let mut near = waiting::nearby();
     let (first, end) = p.turns.take(cube);
     for task in first..end {
-        p.solve_window(task);
+        p.solve_window(task, &mut near);
     }
 }

@@ -18,7 +18,7 @@ fn room(cx: &Context, sizes: &[usize], bytes: usize) -> Result<usize> {
     cx.allocate(Dtype::I8, bytes.try_into().map_err(|_| Error::OutOfMemory { bytes })?).map(|_| slots as usize)
 }
 
-pub(crate) fn longest_row(cx: &Context, pattern: Pattern<View<'_>>) -> Result<usize> {
+fn longest_row(cx: &Context, pattern: Pattern<View<'_>>) -> Result<usize> {
     cx.greatest(pattern.indices.len(), pattern.rows, |f, row| f.input(pattern.offsets).run(row).1)
 }
 

@@ -12,7 +12,6 @@ mod repeats;
 mod slots;
 mod transfer;
 
-pub(crate) use build::longest_row;
 pub(crate) use held::Held;
 pub(crate) use outline::Outline;
 pub(crate) use read::{Lines, Source, take};

@@ -9,6 +9,7 @@ use crate::{Array, Context, View, ViewMut, array::Place, context::Backend, conve
 /// A product whose rows have been counted.
 pub(crate) struct Counted {
     schedule: Place<spargo_cpu::spgemm::Counted, Schedule>,
+    /// On a GPU they are still each row's count, because the total may not fit their type.
     offsets: Array,
     pub entries: usize,
 }
@@ -32,28 +33,22 @@ fn check_shapes(a: &Side<'_>, b: &Side<'_>) -> Result<()> {
 impl Multiply {
     pub fn count(cx: &Context, a: &Side<'_>, b: &Side<'_>) -> Result<Counted> {
         check_shapes(a, b)?;
-        let (schedule, mut offsets) = match &cx.0 {
+        match &cx.0 {
             Backend::Cpu(cpu) => {
                 let mut counts = spargo_core::zeroed(a.rows.rows + 1)?;
-                (
-                    Place::Host(spargo_cpu::spgemm::count(
-                        cpu,
-                        a.with(b).try_map(|array| array.0.on_host())?,
-                        &mut counts,
-                    )?),
-                    Array::from(counts),
-                )
+                let counted =
+                    spargo_cpu::spgemm::count(cpu, a.with(b).try_map(|array| array.0.on_host())?, &mut counts)?;
+                let mut offsets = Array::from(counts);
+                Ok(Counted { entries: total(cx, &mut offsets)?, schedule: Place::Host(counted), offsets })
             }
             Backend::Gpu(stream, _) => {
                 let (gpu, pair) = (stream.gpu(), a.with(b).try_map(|array| array.0.on_gpu(stream.gpu()))?);
-                // SAFETY: sides are valid, sorted and unified, and these fit together.
-                let (counts, schedule) = unsafe {
-                    Schedule::new(stream, pair, true).and_then(|schedule| Ok((schedule.count(stream, pair)?, schedule)))
-                }?;
-                (Place::Gpu(gpu, schedule), Array(Place::Gpu(gpu, counts)))
+                let counts = stream.zeroed(pair.a.offsets.dtype(), a.rows.rows + 1)?;
+                // SAFETY: sides are valid, sorted and unified, these fit together, and the counts are new.
+                let (schedule, entries) = unsafe { Schedule::new(stream, pair, Some(counts.span())) }?;
+                Ok(Counted { schedule: Place::Gpu(gpu, schedule), offsets: Array(Place::Gpu(gpu, counts)), entries })
             }
-        };
-        Ok(Counted { entries: total(cx, &mut offsets)?, schedule, offsets })
+        }
     }
 
     /// The product's pattern, and with α and the operands' values, its own values.
@@ -63,10 +58,14 @@ impl Multiply {
         b: &Side<'_>,
         inputs: Option<(Number, View<'_>, View<'_>)>,
     ) -> Result<(Self, Option<Array>)> {
-        let (Counted { schedule, offsets, entries }, pair, blocks) = (Self::count(cx, a, b)?, a.with(b), a.blocks(b));
+        let (Counted { schedule, mut offsets, entries }, pair, blocks) =
+            (Self::count(cx, a, b)?, a.with(b), a.blocks(b));
         tracing::debug!("spgemm: {:?} by {:?} has {entries} entries of {:?}", a.shape, b.shape, blocks.product());
         let (mut indices, mut into) =
             allocate(cx, pair, entries, inputs.map(|inputs| (inputs.1.dtype(), blocks.product().area())))?;
+        if cx.stream().is_some() {
+            cx.scan(&mut offsets)?;
+        }
         let offsets = Held::Owned(offsets).shifted(cx, pair.a.offsets.dtype(), 0)?.into_owned(cx)?;
         let values = inputs.zip(into.as_mut()).map(|((alpha, a, b), c)| Values {
             alpha,
@@ -107,7 +106,7 @@ impl Multiply {
                 unsafe {
                     if !blocks.are_scalar() {
                         schedule.fill(stream, pair, c, None)?;
-                        schedule = Schedule::new(stream, pair, false)?;
+                        schedule = Schedule::new(stream, pair, None)?.0;
                     }
                     schedule.cut(stream, c)?;
                     match values {
@@ -140,7 +139,7 @@ impl Multiply {
             // SAFETY: sides are valid, sorted and unified, and these fit together.
             Some(stream) => unsafe {
                 let mut schedule =
-                    Schedule::new(stream, a.with(b).try_map(|array| array.0.on_gpu(stream.gpu()))?, false)?;
+                    Schedule::new(stream, a.with(b).try_map(|array| array.0.on_gpu(stream.gpu()))?, None)?.0;
                 schedule.cut(stream, rows.try_map(|array| array.view().0.on_gpu(stream.gpu()))?)?;
                 Place::Gpu(stream.gpu(), schedule)
             },

@@ -6,6 +6,8 @@ use spargo_core::{
     spmm::{Batch, Dense, Reduction},
 };
 
+use spargo_gpu::spmm::Cuts;
+
 use super::{
     Batched, Operands,
     run::{self, How, is_vector, member, set_one, sparse_on},
@@ -87,7 +89,7 @@ fn on_gpu(cx: &mut Context, terms: &[Term<'_>], batch: Batch, mut operands: Oper
             )?;
             let rounding =
                 Operands::new(wide.with(sums.view()), c.with(operands.c.data.reborrow()).part(0, cols)).scaled(1, beta);
-            run::run_wide(cx, &identity, (Batch::sharing(batch.count), Some(1)), How::SUM, rounding)
+            run::run_wide(cx, &identity, (Batch::sharing(batch.count), Some(Cuts::NONE)), How::SUM, rounding)
         })
     })
 }

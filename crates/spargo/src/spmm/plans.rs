@@ -1,10 +1,12 @@
-//! Plans, which hold the rows of `op(A)` and know the longest.
+//! Plans, which hold the rows of `op(A)` and know which are long.
 
 use spargo_core::{
-    Csr, Dtype, Error, Op, Result, Storage, Structure,
+    Csr, Dtype, Error, Op, Pattern, Result, Storage, Structure,
     spmm::{Batch, Reduction},
     spmv::{PlanInfo, PlanOptions, Strategy},
 };
+
+use spargo_gpu::{Buffer, Stream, spmm::Cuts};
 
 use super::{
     Operands,
@@ -13,15 +15,25 @@ use super::{
 };
 use crate::{
     Array, Context, MatrixRef, PatternRef, View, ViewMut,
-    convert::{Held, Outline, Source, Transfer, longest_row},
+    array::Place,
+    convert::{Held, Outline, Source, Transfer},
     spmv::Term,
 };
 
-fn info(longest: usize, bytes: usize) -> PlanInfo {
-    PlanInfo {
-        strategy: Strategy::Tiles,
-        reason: format!("rows stay in order, and the longest has {longest} entries"),
-        bytes,
+/// What a plan knows of its rows. The CPU shares them out as it goes.
+struct Study(Place<(), Cuts<Buffer>>);
+
+impl Study {
+    fn new(cx: &Context, rows: Pattern<View<'_>>) -> Result<Self> {
+        let Some(stream) = cx.stream() else { return Ok(Self(Place::Host(()))) };
+        Ok(Self(Place::Gpu(stream.gpu(), Cuts::new(stream, rows.try_map(|array| array.0.on_gpu(stream.gpu()))?)?)))
+    }
+
+    /// For a plan that owns `bytes` beside this.
+    fn info(&self, bytes: usize) -> PlanInfo {
+        let (pieces, own) = self.0.as_ref().either(|()| (0, 0), |cuts| (cuts.pieces(), cuts.bytes()));
+        let cut = if pieces > 0 { format!(", and the long ones make {pieces} pieces") } else { String::new() };
+        PlanInfo { strategy: Strategy::Tiles, reason: format!("rows stay in order{cut}"), bytes: bytes + own }
     }
 }
 
@@ -30,7 +42,7 @@ fn run_rows(
     cx: &mut Context,
     a: Csr<View<'_>>,
     conjugates: bool,
-    (batch, longest): (Batch, usize),
+    (batch, study): (Batch, &Study),
     mut how: How<'_>,
     mut operands: Operands<'_>,
 ) -> Result<()> {
@@ -40,8 +52,8 @@ fn run_rows(
             .slice(own * batch.values..own * batch.values + len)
             .map(|values| Term::of_rows(Csr { values, ..a }, conjugates))
     };
-    if cx.stream().is_some() && batch.count > 0 {
-        return run::run(cx, &term(0)?, (batch, Some(longest)), how, operands);
+    if let Some(gpu) = cx.stream().map(Stream::gpu).filter(|_| batch.count > 0) {
+        return run::run(cx, &term(0)?, (batch, Some(study.0.as_ref().on_gpu(gpu)?.view())), how, operands);
     }
     (0..batch.count).try_for_each(|own| {
         let how = How { reduction: how.reduction, winners: how.winners.as_mut().map(ViewMut::reborrow) };
@@ -53,20 +65,20 @@ fn run_rows(
 pub struct Analysed<'a> {
     pattern: PatternRef<'a>,
     outline: Outline<'a>,
-    longest: usize,
+    study: Study,
 }
 
 impl<'a> Analysed<'a> {
     /// Studies `pattern` for products with `op`, and waits for that.
     pub fn new(cx: &Context, op: Op, pattern: PatternRef<'a>) -> Result<Self> {
         let outline = Outline::new(cx, op, pattern, true)?;
-        let longest = longest_row(cx, outline.rows.map(Held::view))?;
-        Ok(Self { pattern, outline, longest })
+        let study = Study::new(cx, outline.rows.map(Held::view))?;
+        Ok(Self { pattern, outline, study })
     }
 
     /// What it chose, and why.
     pub fn info(&self) -> PlanInfo {
-        info(self.longest, self.outline.bytes())
+        self.study.info(self.outline.bytes())
     }
 
     /// Multiplies with these values, which are in the order of the pattern's entries whatever the op.
@@ -112,7 +124,7 @@ impl<'a> Analysed<'a> {
         run::check(cx, (rows.rows, rows.cols), (&self.pattern.structure, values), batch.count, &operands)?;
         let pattern = rows.map(Held::view);
         let Some(transfer) = transfer else {
-            return run_rows(cx, Csr { pattern, values }, op.conjugates(), (batch, self.longest), how, operands);
+            return run_rows(cx, Csr { pattern, values }, op.conjugates(), (batch, &self.study), how, operands);
         };
         let (len, sets) = (transfer.count(), if batch.values == 0 { 1 } else { batch.count });
         let places = how.winners.as_ref().map_or(0, Storage::len);
@@ -128,7 +140,7 @@ impl<'a> Analysed<'a> {
                 cx,
                 Csr { pattern, values: gathered.view() },
                 op.conjugates(),
-                (batch, self.longest),
+                (batch, &self.study),
                 own,
                 operands,
             )?;
@@ -144,7 +156,7 @@ impl<'a> Analysed<'a> {
 pub struct Packed {
     rows: Csr<Array>,
     conjugates: bool,
-    longest: usize,
+    study: Study,
     /// The values that an update takes, and what puts them in order unless they are in it.
     updates: Option<(usize, Option<Transfer>)>,
 }
@@ -166,14 +178,14 @@ impl Packed {
             .then(|| Outline::new(cx, op, source.pattern, true))
             .transpose()?
             .map(|outline| (source.pattern.nnz(), outline.transfer));
-        let longest = longest_row(cx, rows.pattern.map(Array::view))?;
-        Ok(Self { rows, conjugates: op.conjugates(), longest, updates })
+        let study = Study::new(cx, rows.pattern.map(Array::view))?;
+        Ok(Self { rows, conjugates: op.conjugates(), study, updates })
     }
 
     /// What it chose, and why.
     pub fn info(&self) -> PlanInfo {
         let transfer = self.updates.as_ref().and_then(|(_, transfer)| transfer.as_ref());
-        info(self.longest, self.rows.pattern.size() + self.rows.values.size() + transfer.map_or(0, Transfer::bytes))
+        self.study.info(self.rows.pattern.size() + self.rows.values.size() + transfer.map_or(0, Transfer::bytes))
     }
 
     /// Takes new values, in the order of the original entries. The plan must have been made updatable.
@@ -198,6 +210,6 @@ impl Packed {
     pub fn run_batch(&self, cx: &mut Context, count: usize, operands: Operands<'_>) -> Result<()> {
         let a = self.rows.map(Array::view);
         run::check(cx, (a.pattern.rows, a.pattern.cols), (&Structure::from(a.pattern), a.values), count, &operands)?;
-        run_rows(cx, a, self.conjugates, (Batch::sharing(count), self.longest), How::SUM, operands)
+        run_rows(cx, a, self.conjugates, (Batch::sharing(count), &self.study), How::SUM, operands)
     }
 }

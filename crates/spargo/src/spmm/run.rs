@@ -5,7 +5,7 @@ use spargo_core::{
     bands::Bands,
     spmm::{Batch, Reduction},
 };
-use spargo_gpu::Gpu;
+use spargo_gpu::{Gpu, Span, spmm::Cuts};
 
 use super::Operands;
 use crate::{
@@ -71,10 +71,10 @@ pub(super) fn sparse_on<'a>(
     gpu: &Gpu,
     term: &Term<'a>,
     batch: Batch,
-    longest: Option<usize>,
+    cuts: Option<Cuts<Span<'a>>>,
 ) -> Result<spargo_gpu::spmm::Sparse<'a>> {
     let (entries, values) = (entries_on(gpu, term.entries)?, term.values.0.on_gpu(gpu)?);
-    Ok(spargo_gpu::spmm::Sparse { entries, diagonals: term.diagonals.clone(), values, op: term.op, batch, longest })
+    Ok(spargo_gpu::spmm::Sparse { entries, diagonals: term.diagonals.clone(), values, op: term.op, batch, cuts })
 }
 
 /// Whether SpMV does this product.
@@ -90,7 +90,7 @@ pub(super) fn is_vector<C>(
 pub(super) fn run(
     cx: &mut Context,
     term: &Term<'_>,
-    sizes: (Batch, Option<usize>),
+    sizes: (Batch, Option<Cuts<Span<'_>>>),
     how: How<'_>,
     operands: Operands<'_>,
 ) -> Result<()> {
@@ -105,7 +105,7 @@ pub(super) fn run(
 pub(super) fn run_wide(
     cx: &mut Context,
     term: &Term<'_>,
-    (batch, longest): (Batch, Option<usize>),
+    (batch, cuts): (Batch, Option<Cuts<Span<'_>>>),
     How { reduction, winners }: How<'_>,
     operands: Operands<'_>,
 ) -> Result<()> {
@@ -136,7 +136,7 @@ pub(super) fn run_wide(
                 spargo_gpu::spmm::multiply(
                     stream,
                     workspace,
-                    sparse_on(gpu, term, batch, longest)?,
+                    sparse_on(gpu, term, batch, cuts)?,
                     (reduction, winners),
                     operands,
                 )
