@@ -16,9 +16,11 @@ import jax
 import numpy as np
 import torch
 from jax.experimental import sparse as jax_sparse
+from scipy.sparse.linalg import LaplacianNd
 
 import spargo
 import spargo.jax
+import spargo.linalg
 import spargo.torch
 
 WIDTH = 64
@@ -92,7 +94,18 @@ def pairs(a: Any, device: str) -> Iterator[tuple[str, Call, Call]]:
     )
 
 
+def time_cg(side: int = 160) -> None:
+    """CG to 1e-8 on a 7-point Laplacian, from CuPy's matrix on, so Spargo's time includes its copy and its plan."""
+    cupy, sparse, peer = map(importlib.import_module, ("cupy", "cupyx.scipy.sparse", "cupyx.scipy.sparse.linalg"))
+    a = sparse.csr_matrix(-LaplacianNd((side,) * 3, boundary_conditions="dirichlet").tosparse().astype(float))
+    b = cupy.ones(a.shape[0])
+    own = median_us(lambda: spargo.linalg.cg(spargo.csr_array(a), b, rtol=1e-8), "cuda")
+    print(f"CG, CuPy: {own / 1e3:.1f} ms, {median_us(lambda: peer.cg(a, b, rtol=1e-8), 'cuda') / own:.2f}x", flush=True)
+
+
 def main(device: str, *names: str) -> None:
+    if device == "cuda":
+        time_cg()
     ratios = defaultdict(list)
     for path in map(Path, names):
         a = spargo.mmread(path, device="cpu").to_scipy()

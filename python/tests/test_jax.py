@@ -158,7 +158,7 @@ def test_bad_input():
 def test_arrays_are_operands(device):
     dense = np.array([[4.0, 1], [1, 3]])
     a, x = spargo.csr_array(jnp.asarray(dense)), jnp.array([1.0, 2])
-    solved = spargo.linalg.cg(a, x, M=spargo.linalg.ilu0(dense), callback=lambda x: x.block_until_ready())[0]
+    solved = spargo.linalg.cg(a, x, M=spargo.linalg.ilu0(a), callback=lambda x: x.block_until_ready())[0]
     results = [
         (a @ x, dense @ x),
         (x @ a, x @ dense),

@@ -6,6 +6,8 @@ mod convert;
 mod info;
 mod input;
 mod mul;
+#[cfg(target_os = "linux")]
+mod preload;
 mod solve;
 mod spy;
 
@@ -49,6 +51,9 @@ enum Command {
     Check(check::Args),
     /// Time Spargo, beside cuSPARSE or MKL where they are found
     Bench(bench::Args),
+    /// Run a program with Spargo in place of cuSPARSE and rocSPARSE
+    #[cfg(target_os = "linux")]
+    Run(preload::Args),
 }
 
 fn devices() -> Result<()> {
@@ -68,7 +73,8 @@ fn devices() -> Result<()> {
     Ok(())
 }
 
-fn run(cli: Cli) -> Result<()> {
+/// Returns the exit status.
+fn run(cli: Cli) -> Result<u8> {
     if let Some(level) = env::var("SPARGO_LOG").ok().filter(|level| !level.is_empty()) {
         let level: LevelFilter = level.parse().with_context(|| format!("SPARGO_LOG is `{level}`"))?;
         tracing_subscriber::fmt().with_max_level(level).with_writer(io::stderr).init();
@@ -85,7 +91,10 @@ fn run(cli: Cli) -> Result<()> {
         Command::Devices => devices(),
         Command::Check(args) => check::run(&args, &device()?),
         Command::Bench(args) => bench::run(&args, &device()?),
+        #[cfg(target_os = "linux")]
+        Command::Run(args) => return preload::run(&args),
     }
+    .map(|()| 0)
 }
 
 /// Whether the reader of the output, such as `head`, has all that it wants.
@@ -104,6 +113,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             eprintln!("error: {error:#}");
             1
         }
-        _ => 0,
+        result => result.unwrap_or(0),
     }
 }

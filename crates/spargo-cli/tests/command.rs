@@ -210,3 +210,26 @@ fn bench_times_the_solvers() {
             .all(|record| record["time_us"].as_f64().unwrap() > 0.0 && record["error"].as_f64().unwrap() < 1e-7)
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn run_preloads_an_installed_prefix_and_says_when_nothing_was_served() {
+    let desk = Desk::new();
+    let (program, libraries) = (desk.0.path().join("my prefix/bin/spargo"), desk.0.path().join("my prefix/lib/spargo"));
+    [program.parent().unwrap(), &libraries].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_spargo")).arg(&program).status().unwrap().success());
+    let run = |script: &str| {
+        let output = Command::new(&program).args(["run", "--", "sh", "-c", script]).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    };
+    assert!(run("true").1.contains("C libraries are not beside"));
+
+    desk.write("empty.c", "int stand_in;");
+    let mut compile = Command::new("cc");
+    compile.current_dir(desk.0.path()).args(["-shared", "empty.c", "-o"]).arg(libraries.join("libcusparse.so.12"));
+    assert!(compile.status().unwrap().success());
+    assert_eq!(run("grep -q 'lib/spargo/libcusparse' /proc/$$/maps && echo + >> $SPARGO_RUN_MARK"), (0, String::new()));
+    let (status, message) = run("exit 7");
+    assert!(status == 7 && message.starts_with("warning: Spargo served no call"), "{status}: {message}");
+    assert_eq!(run("kill -KILL $$").0, 137);
+}

@@ -142,7 +142,6 @@ impl Device {
 
     /// Makes this device's context current until the result is dropped.
     pub(super) fn enter(&self) -> Result<Current> {
-
         Current::enter(self.context)
     }
 

@@ -1,0 +1,5 @@
+//! Prints `rocsparse.h`.
+
+fn main() {
+    print!("{}", rocsparse::header());
+}
