@@ -1,4 +1,6 @@
 /* The routines that take arrays, on [[4, 2], [2, 5]] unless they say otherwise. */
+#include <string.h>
+
 #include "harness.h"
 
 #define POLICY rocsparse_solve_policy_auto
@@ -83,11 +85,32 @@ static void conversions(void) {
     HOLDS(status == rocsparse_data_status_invalid_index);
 }
 
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+/* The sanitizer counts only the host's memory. */
+static void analyses_leave_nothing_behind(void) {
+    char device[32];
+    OK(spargo_get_device(h, device, sizeof device));
+    double *b = REALS(8, 10), *x = REALS(NAN, NAN);
+    size_t settled = 0;
+    for (int cycle = 0, cycles = strcmp(device, "cpu") == 0 ? 10000 : 3; cycle < cycles; cycle++) {
+        rocsparse_mat_info own;
+        OK(rocsparse_create_mat_info(&own));
+        OK(rocsparse_dcsrsv_analysis(h, T, 2, 4, general, values, offsets, indices, own, FORCE, POLICY, work));
+        OK(rocsparse_dcsrsv_solve(h, T, 2, 4, &one, general, values, offsets, indices, own, b, x, POLICY, work));
+        OK(rocsparse_destroy_mat_info(own));
+        if (cycle == 100) settled = __sanitizer_get_current_allocated_bytes();
+        if (cycle > 100) HOLDS(__sanitizer_get_current_allocated_bytes() < settled + 16384);
+    }
+    HAS(double, x, 1, 2);
+}
+
 static void run(void) {
     offsets = INTS(0, 2, 4), indices = INTS(0, 1, 0, 1), values = REALS(4, 2, 2, 5);
     OK(rocsparse_create_mat_info(&info));
     vectors_and_products();
     solves_and_factors();
     conversions();
+    analyses_leave_nothing_behind();
     OK(rocsparse_destroy_mat_info(info));
 }
