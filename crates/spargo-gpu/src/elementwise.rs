@@ -184,7 +184,7 @@ impl Matches {
         // SAFETY: as the caller promises, and the output is new.
         unsafe { stream.launch::<Merging>(match_entries::expand, grid, &args) }?;
         scan(stream, &mut running)?;
-        let [shared] = stream.counts(running.span().slice(len..len + 1))?;
+        let shared = stream.total(running.span())?;
         Ok(Self { how, running, shared })
     }
 

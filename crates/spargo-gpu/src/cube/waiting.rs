@@ -131,13 +131,17 @@ impl<'a> TurnsArgs<'a> {
     }
 
     /// The launches for `count` tasks, each of which may need any earlier one.
-    pub fn in_order(stream: &Stream, tally: Span<'a>, count: usize) -> Vec<(Self, Grid)> {
+    pub fn in_order(stream: &Stream, tally: Span<'a>, count: usize) -> impl Iterator<Item = (Self, Grid)> {
         /// The tasks of one launch where nothing polls.
         const RUN: usize = 16;
-        if stream.hardware().keeps_cubes_moving {
-            return vec![Self::polling(stream, tally, count)];
-        }
-        (0..count).step_by(RUN).map(|first| Self::staged(stream, first..count.min(first + RUN), RUN)).collect()
+        let polls = stream.hardware().keeps_cubes_moving;
+        (0..count).step_by(if polls { count.max(1) } else { RUN }).map(move |first| {
+            if polls {
+                Self::polling(stream, tally, count)
+            } else {
+                Self::staged(stream, first..count.min(first + RUN), RUN)
+            }
+        })
     }
 
     /// Runs of tasks that need nothing from each other. A cube has one plane, which can therefore use its barriers.

@@ -100,7 +100,7 @@ impl Recipe {
         };
         launch(&firsts, None)?;
         scan(stream, &mut firsts)?;
-        let [terms] = stream.counts(firsts.span().slice(entries..entries + 1))?;
+        let terms = stream.total(firsts.span())?;
         if terms > limit.min(MOST_TERMS * entries) {
             return Ok(None);
         }

@@ -1,7 +1,7 @@
 //! Compaction. The flags take one bit each, so that only they and the result pass through memory.
 
 use cubecl::prelude::*;
-use spargo_core::{Dtype, Result, Storage, formula::Program};
+use spargo_core::{Dtype, Result, formula::Program};
 
 use super::{evaluate, scan_in, totals_len};
 use crate::{
@@ -68,7 +68,7 @@ pub fn compact(stream: &Stream, program: Program<Span<'_>, Span<'_>>) -> Result<
         evaluate(stream, Program { len: reach, code, inputs, outputs: vec![words.retyped(Dtype::I8)] })?;
         stream.launch::<Flags>(count_flags::expand, grid(len + 1), &args)?;
         scan_in(stream, counts, totals)?;
-        let [total] = stream.counts(counts.slice(len..counts.len()))?;
+        let total = stream.total(counts)?;
         let (kept, sharers) = (stream.allocate(position, total)?, if total > 2 * len { 8 } else { 1 });
         stream.launch::<Flags>(
             list_flags::expand,

@@ -172,6 +172,11 @@ impl Stream {
         Ok(std::array::from_fn(|index| i64::from_number(counts.view().get(index)) as usize))
     }
 
+    /// Waits for the work on this stream, and reads the last of some offsets.
+    pub(crate) fn total(&self, offsets: Span<'_>) -> Result<usize> {
+        self.counts(offsets.slice(offsets.len() - 1..offsets.len())).map(|[last]| last)
+    }
+
     /// Waits for the work on this stream.
     pub fn synchronize(&self) -> Result<()> {
         self.refuse_capture("wait for the device")?;

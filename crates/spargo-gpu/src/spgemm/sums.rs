@@ -174,8 +174,7 @@ impl Tasks {
         scan(stream, &mut firsts)?;
         // Waiting takes less time than a large launch that is mostly idle.
         let bound = Some(list.len + entries / capacity).filter(|&bound| bound < stream.hardware().units / capacity);
-        let bound = bound
-            .map_or_else(|| stream.counts(firsts.span().slice(list.len..list.len + 1)).map(|[count]| count), Ok)?;
+        let bound = bound.map_or_else(|| stream.total(firsts.span()), Ok)?;
         Ok(Self { firsts: Some(firsts), bound, by_cube, depth })
     }
 

@@ -50,7 +50,7 @@ impl Cuts<Buffer> {
             return Ok(Self { list: None, limit, joins: false });
         }
         scan(stream, &mut firsts)?;
-        let [pieces] = stream.counts(firsts.span().slice(rows..rows + 1))?;
+        let pieces = stream.total(firsts.span())?;
         let list = stream.allocate(position, 4 * pieces)?;
         // SAFETY: the output is new.
         unsafe {

@@ -164,9 +164,9 @@ pub(super) unsafe fn launch(
     tally: Span<'_>,
     levels: Span<'_>,
 ) -> Result<()> {
-    let launches = TurnsArgs::in_order(stream, tally, levels.len().div_ceil(stream.hardware().plane));
+    let mut launches = TurnsArgs::in_order(stream, tally, levels.len().div_ceil(stream.hardware().plane));
     // SAFETY: as the caller promises.
-    launches.into_iter().try_for_each(|(turns, grid)| unsafe {
+    launches.try_for_each(|(turns, grid)| unsafe {
         let grid = Grid { tuning: Tuning { resident: 2048, ..grid.tuning }, ..grid };
         stream.launch::<Depths>(
             find_levels::expand,

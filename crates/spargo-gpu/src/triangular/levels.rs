@@ -8,11 +8,6 @@ use spargo_core::{
 use super::depths;
 use crate::{Buffer, Span, Stream, arrange, primitives::each, scan, sort};
 
-/// The last of some offsets. This waits.
-pub(super) fn last(stream: &Stream, offsets: &Buffer) -> Result<usize> {
-    stream.counts(offsets.span().slice(offsets.len() - 1..offsets.len())).map(|[last]| last)
-}
-
 /// A strict triangle by slots, whose entries name earlier slots.
 pub(crate) struct Slots {
     pub pattern: Pattern<Buffer>,
@@ -47,7 +42,7 @@ impl Slots {
             })?;
         }
         scan(stream, &mut offsets)?;
-        let len = last(stream, &offsets)?;
+        let len = stream.total(offsets.span())?;
         let (indices, sources) = (stream.allocate(index, len)?, stream.allocate(offset, len)?);
         // SAFETY: the outputs are new.
         unsafe {
@@ -88,7 +83,7 @@ impl Slots {
             })?;
         }
         scan(stream, &mut firsts)?;
-        let (count, offset) = (last(stream, &firsts)?, old.offsets.dtype());
+        let (count, offset) = (stream.total(firsts.span())?, old.offsets.dtype());
         let [origins, rows, renamed] = [count, count, old.rows].map(|len| stream.allocate(index, len));
         let (origins, rows, renamed) = (origins?, rows?, renamed?);
         let (mut offsets, pivots) = (stream.allocate(offset, count + 1)?, stream.allocate(offset, count)?);

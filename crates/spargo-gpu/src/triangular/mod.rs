@@ -176,7 +176,6 @@ impl Plan {
                 along,
                 across,
                 is_chained: self.along.is_none(),
-
                 has_pivots: self.pivots.is_some(),
                 has_b: b.is_some(),
             };

@@ -76,7 +76,7 @@ impl WaveArgs<'_> {
             let stage = |slots: &[usize]| launch(TurnsArgs::staged(stream, task(slots[0])..task(slots[1]), 1));
             return stages.windows(2).try_for_each(stage);
         }
-        TurnsArgs::in_order(stream, tally, task(self.pattern.rows)).into_iter().try_for_each(launch)
+        TurnsArgs::in_order(stream, tally, task(self.pattern.rows)).try_for_each(launch)
     }
 }
 

@@ -173,7 +173,6 @@ impl Device {
         }
         tracing::debug!("compiling {} for sm_{}", kernel.name(), self.architecture);
         let binary = compile(kernel, self.architecture, self.overlaps())?;
-
         self.cache.store(&kernel.key, &binary.0);
         binary.load(kernel.name())
     }
